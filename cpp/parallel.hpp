@@ -1,0 +1,61 @@
+// Runs a kernel's tasks on the allowed threads, with the best instruction set of this processor.
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <thread>
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+namespace t1moco {
+
+inline int default_thread_count() {
+#ifdef _OPENMP
+  return omp_get_max_threads();
+#else
+  return static_cast<int>(std::max(1u, std::thread::hardware_concurrency()));
+#endif
+}
+
+inline bool has_avx2() {
+#ifdef __x86_64__
+  __builtin_cpu_init();
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#else
+  return false;
+#endif
+}
+
+inline std::atomic<int> thread_count{default_thread_count()};
+inline std::atomic<bool> use_avx2{has_avx2()};
+
+// `flatten` inlines all that a task calls, so one source is compiled once per instruction set.
+template <class Task>
+__attribute__((flatten)) void run_portable(const Task& task, int index) {
+  task(index);
+}
+
+#ifdef __x86_64__
+template <class Task>
+__attribute__((flatten, target("avx2,fma"))) void run_avx2(const Task& task, int index) {
+  task(index);
+}
+#endif
+
+// Each task writes only its own output, so results do not depend on the number of threads.
+template <class Task>
+void parallel_for(int count, const Task& task) {
+#ifdef __x86_64__
+  const auto run = use_avx2 ? run_avx2<Task> : run_portable<Task>;
+#else
+  const auto run = run_portable<Task>;
+#endif
+#ifdef _OPENMP
+#pragma omp parallel for schedule(dynamic) num_threads(thread_count.load()) if (count > 1)
+#endif
+  for (int index = 0; index < count; ++index) run(task, index);
+}
+
+}  // namespace t1moco

@@ -1,0 +1,36 @@
+"""Motion-corrected cardiac T1 maps.
+
+Names load on first use, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Geometry": "geometry",
+    "InputError": "errors",
+    "Maps": "maps",
+    "Motion": "motion",
+    "RegistrationError": "errors",
+    "Scheme": "scheme",
+    "Series": "series",
+    "Status": "maps",
+    "T1MocoError": "errors",
+    "fit": "fitting",
+    "read": "io",
+    "register": "registration",
+    "set_threads": "threads",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""Registration methods. Each is a function from a series to a motion."""
