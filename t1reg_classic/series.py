@@ -114,7 +114,7 @@ class Series:
         return int(self.frames.shape[3])
 
     def real_frames(self) -> NDArray[np.float32]:
-        """The frames as real numbers: complex ones take their sign from the longest time's phase."""
+        """The frames as real numbers; complex ones take signs from the longest time's phase."""
         if not np.iscomplexobj(self.frames):
             return self.frames
         magnitude = np.abs(self.frames)
