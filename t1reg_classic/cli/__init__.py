@@ -1,0 +1,60 @@
+"""The `t1moco` command.
+
+Each command is the `command` of the module that bears its name. Those modules import NumPy and
+the rest of the package inside their functions, so that help is quick and `--threads` comes first.
+"""
+
+import logging
+from importlib import import_module
+from typing import Any
+
+import click
+
+from .. import __version__
+from ..errors import T1MocoError
+from .console import NoticeHandler, describe
+
+_COMMANDS = {
+    "register": "Correct motion, then fit T1.",
+    "baseline": "The same, with another tool doing the registration.",
+    "fit": "Fit T1 with no registration, or refit a result.",
+    "demo": "Run the main job on a built-in series.",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        return import_module(f"{__name__}.{cmd_name}").command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(_COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        logger, handler = logging.getLogger("t1reg_classic"), NoticeHandler()
+        level = logger.level
+        logger.setLevel(logging.INFO)
+        logger.addHandler(handler)
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader of a pipe has gone
+        except (T1MocoError, OSError, MemoryError) as error:
+            raise click.ClickException(describe(error)) from error
+        finally:
+            logger.removeHandler(handler)
+            logger.setLevel(level)
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="t1moco")
+def main() -> None:
+    """Motion-corrected cardiac T1 maps from scanner exports.
+
+    For research only; not a medical device. Start with `t1moco demo`.
+    """

@@ -1,0 +1,75 @@
+"""Arguments and options that several commands share. Each is a decorator."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..scheme import Scheme
+from ..threads import set_threads
+
+# A missing input is a refusal (exit status 1) that the readers word, not a wrong call.
+PATH = click.Path(path_type=Path, readable=False)
+
+
+def stack(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Several options as one decorator, in the order that help shows them."""
+
+    def decorate(function: Any) -> Any:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return decorate
+
+
+def _bound_threads(ctx: click.Context, param: click.Parameter, count: int | None) -> None:
+    if count is not None:
+        set_threads(count)
+
+
+def _read_times(ctx: click.Context, param: click.Parameter, text: str | None) -> Any:
+    if text is None:
+        return None
+    from .. import io
+
+    return io.read_times(text)
+
+
+input_path = click.argument("input_path", metavar="INPUT", type=PATH)
+
+threads = click.option(
+    "--threads",
+    type=click.IntRange(min=1),
+    metavar="N",
+    callback=_bound_threads,
+    is_eager=True,
+    expose_value=False,
+    help="Use at most N threads.  [default: every core]",
+)
+
+overwrite = click.option("--overwrite", is_flag=True, help="Replace earlier output.")
+
+# Passes `times_ms`, `scheme` and `select`, as `io.read` and `io.scan` take them.
+reading = stack(
+    click.option(
+        "--times",
+        "times_ms",
+        metavar="LIST|FILE",
+        callback=_read_times,
+        help="Each frame's time in ms, as 100,180,1100,... or in a file.",
+    ),
+    click.option(
+        "--scheme",
+        type=click.Choice(Scheme, case_sensitive=False),
+        help="Override the detected scheme. STONE is ir; none has no fit.",
+    ),
+    click.option(
+        "--series",
+        "select",
+        multiple=True,
+        metavar="NAME",
+        help="Take only this series, as `t1moco inspect` lists it. May be repeated.",
+    ),
+)
