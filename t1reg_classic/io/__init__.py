@@ -1,0 +1,27 @@
+"""Finding, reading and writing series."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from numpy.typing import ArrayLike
+
+from ..scheme import Scheme
+from ..series import Series
+from .discovery import scan
+from .found import Found, Scan, Skipped
+from .sidecar import write_series
+from .tables import read_times
+
+__all__ = ["Found", "Scan", "Skipped", "read", "read_times", "scan", "write_series"]
+
+
+def read(
+    path: Path | str,
+    *,
+    times_ms: ArrayLike | None = None,
+    scheme: Scheme | str | None = None,
+    select: Iterable[str | int] = (),
+) -> list[Series]:
+    """Every series under `path`. Raises InputError if any is refused; see `scan` to go on."""
+    found = scan(path, times_ms=times_ms, scheme=scheme, select=select).found
+    return [series.load() for series in found]
