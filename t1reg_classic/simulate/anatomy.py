@@ -41,7 +41,7 @@ class Anatomy:
         """How far inside the front chest wall body points lie."""
         return points.imag + self.chest_mm - points.real**2 / (2 * self.chest_radius_mm)
 
-    def outline(self, angle: Any) -> Array:
+    def outline(self, angle: Any) -> Any:
         """The ventricle's radius at an angle, as a multiple of its mean."""
         rng = np.random.default_rng([self.seed, 0])
         waves = zip((2, 3), rng.uniform(0, (0.07, 0.025)), rng.uniform(0, 7, 2), strict=True)

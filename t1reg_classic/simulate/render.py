@@ -112,7 +112,7 @@ def simulate(seed: int = 0, case: Case | None = None, **changes: Any) -> Simulat
         forward=forward,
         labels=canvas.labels[nearest][None].T,
         frame_labels=frame_labels[:, None].T,
-        tissues=canvas.shares[:, *nearest].argmax(axis=0).astype(np.uint8)[None].T,
+        tissues=canvas.shares[:, nearest[0], nearest[1]].argmax(axis=0).astype(np.uint8)[None].T,
         tissue_t1_ms={t: float(tissues.t1_ms[t]) for t in Tissue if t is not Tissue.AIR},
         insertions=np.column_stack([insertions.real, insertions.imag]) / geometry.spacing_mm,
         fault_frame=fault_frame,
