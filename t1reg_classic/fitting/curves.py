@@ -57,24 +57,15 @@ def fit_curves(
     polarities = np.ones(1, bool)
     if least_negated is not None:
         polarities = (np.diff(elapsed_ms, prepend=-1) > 0) & (np.arange(n) >= least_negated)
-    rate, negated = search(samples, elapsed_ms, rates, polarities, intercept)
+    sums = search(samples, elapsed_ms, rates, polarities, intercept)
+    rate, squared_error = sums["rate"], sums["squared_error"]
     in_range = (rates[0] < rate) & (rate < rates[-1])
 
-    rate = rate.astype(np.float32)
-    y = samples * np.sign(np.arange(0.5, n, dtype="f4")[:, None] - negated.astype("f4"))
-    x = np.minimum(elapsed_ms.astype(np.float32)[:, None] * rate, 32)
-    decay = np.exp(-x)
-    mean_y = y.mean(axis=0)
-    spread = _dot(y - mean_y, y - mean_y)
-    # y = level + height * f, and g is f's derivative by the log rate.
-    f, g = 1 - decay, x * decay
-    level, mean_f, mean_g = (intercept * values.mean(axis=0) for values in (y, f, g))
-    y, f, g = y - level, f - mean_f, g - mean_g
-    ff = _dot(f, f)
-    height = _dot(y, f) / ff
-    residuals = y - height * f
-    squared_error = _dot(residuals, residuals)
-
+    # y = level + height * (f - mean_f), and the products below are centred likewise.
+    level, mean_f, mean_g = (sums[name] * (intercept / n) for name in "yfg")
+    ff, fg = sums["ff"] - mean_f * sums["f"], sums["fg"] - mean_f * sums["g"]
+    gg, spread = sums["gg"] - mean_g * sums["g"], sums["yy"] - sums["y"] ** 2 / n
+    height = (sums["yf"] - level * sums["f"]) / ff
     growth = np.exp(rate * origin_ms)
     a, b, t1_star_ms = level + height * (1 - mean_f), height * growth, 1 / rate
     t1_ms = t1_star_ms * (b / a - 1) if look_locker else t1_star_ms
@@ -83,26 +74,13 @@ def fit_curves(
     by_a, by_b = (-t1_star_ms * b / a**2, t1_star_ms / a) if look_locker else (0.0, 0.0)
     by_f = by_a * (1 - mean_f) + by_b * growth
     by_g = -by_a * mean_g + by_b * growth * rate * origin_ms - t1_ms / height
-    overlap = _dot(f, g) / ff
-    g -= overlap * f
-    gain = by_a**2 / n + by_f**2 / ff + (by_g - overlap * by_f) ** 2 / _dot(g, g)
-    t1_sd_ms = _noise(residuals, 2 + intercept) * np.sqrt(gain)
+    gain = by_a**2 / n + by_f**2 / ff + (by_g - by_f * fg / ff) ** 2 / (gg - fg**2 / ff)
+    t1_sd_ms = sums["median_residual"] / 0.6745 * np.sqrt(gain)
 
     status = np.full(rate.shape, Status.OK, np.uint8)
     status[~(in_range & (t1_ms <= MAX_T1_MS) & np.isfinite(t1_sd_ms))] = Status.OUT_OF_RANGE
-    status[~((a * b > 0) & (t1_ms > 0) & (spread > 0))] = Status.NO_RECOVERY
+    status[~((a * b > 0) & (t1_ms > 0) & (spread > 1e-10))] = Status.NO_RECOVERY
     if least_negated is not None:  # magnitudes that all precede the null fit upside down
         a, b = np.abs(a), np.abs(b)
     error = np.sqrt(squared_error / (n - 1))
     return Curves(t1_ms, t1_sd_ms, t1_star_ms, a, b, 1 - squared_error / spread, status, error)
-
-
-def _dot(first: _Array, second: _Array) -> _Array:
-    return np.einsum("ij,ij->j", first, second)
-
-
-def _noise(residuals: _Array, parameters: int) -> _Array:
-    """Kellman 2013: the median absolute residual, less the smallest ones, which the fit forces."""
-    kept = np.sort(np.abs(residuals.T, order="C"), axis=1)[:, parameters - 1 :]
-    count = kept.shape[1]
-    return (kept[:, (count - 1) // 2] + kept[:, count // 2]) / (2 * 0.6745)

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from importlib import import_module
 from itertools import product
 from typing import Any
 
@@ -17,7 +18,7 @@ from .curves import Curves, fit_curves
 from .options import FitOptions
 from .shmolli import fit_shmolli
 
-_CHUNK_PIXELS = 4096  # keeps NumPy's temporaries in the cache
+_CHUNK_PIXELS = 8192  # keeps NumPy's temporaries in the cache
 _MAPS = ("t1_ms", "t1_sd_ms", "t1_star_ms", "a", "b", "r_squared")
 # Resampling can leave a magnitude a little below zero. Past this share of the pixel's largest
 # sample it is damage, such as an overflow.
@@ -59,7 +60,7 @@ def fit(series: Series, options: FitOptions | None = None, **changes: Any) -> Ma
 
 def preload() -> None:
     """Load Numba and the kernel now, say on another thread while a series is registered."""
-    fit_curves(np.ones((3, 1), np.float32), np.array([100.0, 200.0, 300.0]), least_negated=None)
+    import_module(".search", __package__)
 
 
 @np.errstate(all="ignore")
