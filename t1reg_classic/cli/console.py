@@ -1,6 +1,9 @@
 """Notices and progress, on standard error."""
 
 import logging
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import click
 
@@ -24,3 +27,15 @@ class NoticeHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "Warning: " if record.levelno >= logging.WARNING else ""
         notice(prefix + record.getMessage())
+
+
+@contextmanager
+def progress_bar(total: int, unit: str) -> Iterator[Callable[[int], object]]:
+    """Yield a function that counts finished steps. The bar shows on a terminal, for slow work."""
+    if total < 2 or not sys.stderr.isatty():
+        yield lambda steps: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(total=total, unit=unit, delay=1, leave=False) as bar:
+        yield bar.update

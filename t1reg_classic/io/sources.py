@@ -1,0 +1,35 @@
+"""OUT/sources.csv, the key from results to their inputs, whose paths may identify patients."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..errors import InputError
+from ..series import Source
+from .staging import locked, staged
+from .tables import read_table, write_csv
+
+KEY = "sources.csv"
+_COLUMNS = ("result", "source", "files")
+
+
+def record_sources(out: Path, sources: Mapping[str, Source]) -> None:
+    """Set the rows of these results. Other rows stay, as do columns that the user added.
+
+    It rewrites the table, so call it with many results at once.
+    """
+    if not sources:
+        return
+    path = out / KEY
+    with locked(path):
+        try:
+            old = read_table(path, _COLUMNS) if path.exists() else []
+        except InputError as error:
+            raise InputError(f"{error}; or move the file away, or choose another -o") from error
+        rows: dict[str, dict[str, object]] = {row["result"]: dict(row.cells) for row in old}
+        for name, source in sources.items():
+            first = source.files[0].absolute() if source.files else None
+            new = zip(_COLUMNS, (name, first, len(source.files)), strict=True)
+            rows.setdefault(name, {}).update(new)
+        columns = dict.fromkeys([*_COLUMNS, *(column for row in rows.values() for column in row)])
+        with staged(path) as file:
+            write_csv(file, list(columns), rows.values())

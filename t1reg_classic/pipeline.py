@@ -1,0 +1,262 @@
+"""One series in, one result folder out."""
+
+import hashlib
+import json
+import shlex
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import __version__, fitting, registration
+from .errors import InputError
+from .fitting import FitOptions
+from .io import Found, results
+from .io.results import Result, open_result
+from .io.staging import check_replaceable, locked, staged
+from .motion import Motion
+from .report.page import write_page
+from .report.picture import draw_before_after
+from .scheme import Scheme
+from .series import Series
+from .threads import thread_count
+
+REPORT = "report.html"
+PICTURE = "before_after.png"
+
+
+@dataclass(frozen=True)
+class Options:
+    """Everything but the input that decides a result.
+
+    Attributes:
+        method: A key of `registration.METHODS`, or None to fit with no registration.
+        reference: The frame that the others move to, instead of their mean position.
+        mask: A label image that focuses the registration and the quality checks.
+        dicom: Whether a DICOM source also gives derived DICOM series.
+        report: Whether to write report.html.
+    """
+
+    method: str | None = "momind-opt"
+    settings: registration.Settings = field(default_factory=registration.Settings)
+    reference: int | None = None
+    mask: Path | None = None
+    fit: FitOptions = field(default_factory=FitOptions)
+    dicom: bool = False
+    report: bool = True
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A result, and whether an earlier run had already made it."""
+
+    result: Result
+    reused: bool
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    series: Series
+    options: Options
+    mask: NDArray[Any] | None
+    earlier: Result | None
+    found: Found | None
+
+
+def process(
+    source: Found | Series,
+    out: Path | str,
+    options: Options | None = None,
+    *,
+    overwrite: bool = False,
+    progress: Callable[[int], object] | None = None,
+) -> Outcome:
+    """Register and fit one series into `out/<name>`, which appears whole or not at all.
+
+    A whole result of the same input and options is reused. With `overwrite` the work is always
+    done, and replaces whatever is there but the input. Several processes may share `out`.
+
+    Args:
+        source: A series, or one that `io.scan` found. With no method, the corrected frames of an
+            earlier result keep its motion.
+        progress: Called with 1 after each registered slice.
+    """
+    timings: dict[str, float] = {}
+    with _timed(timings, "read"):
+        job = _load(source, options or Options())
+        fingerprint = _fingerprint(job)
+    folder = Path(out) / job.series.name
+    with locked(folder):
+        obstacle = "exists, and is not a result"
+        with suppress(InputError):
+            if results.is_result(folder):
+                old = open_result(folder)
+                same = old.record.get("fingerprint") == fingerprint
+                if same and old.is_whole() and not overwrite:
+                    return Outcome(old, reused=True)
+                obstacle = (
+                    "holds a result with missing or changed files"
+                    if same
+                    else "holds a result of another input, other settings or another version"
+                )
+        inputs = [*job.series.source.files, *filter(None, [job.options.mask])]
+        check_replaceable(folder, overwrite, inputs, obstacle)
+        with staged(folder) as work:
+            work.mkdir()
+            record = _run(job, work, timings, progress)
+            results.write_record(work, record | {"fingerprint": fingerprint, "timings_s": timings})
+        return Outcome(open_result(folder), reused=False)
+
+
+def earlier_result(source: Found | Series) -> Result | None:
+    """The result whose corrected frames `source` is, if it is one."""
+    for file in source.source.files[:1]:
+        if file.name == results.CORRECTED and results.is_result(file.parent):
+            return open_result(file.parent)
+    return None
+
+
+def refit_command(record: dict[str, Any], folder: Path) -> str | None:
+    """The command that fits the result in `folder` again without its suspect frames."""
+    suspects = {frame for part in record["quality"]["slices"] for frame in part["suspect_frames"]}
+    excluded = set(record["settings"]["fit"]["exclude"])
+    if suspects <= excluded or record["series"]["scheme"] == Scheme.NONE:
+        return None
+    frames = ",".join(map(str, sorted(suspects | excluded)))
+    out = folder.parent / "refit"
+    return shlex.join(["t1moco", "fit", str(folder), "--exclude", frames, "-o", str(out)])
+
+
+def _load(source: Found | Series, options: Options) -> _Job:
+    series, found = (source.load(), source) if isinstance(source, Found) else (source, None)
+    if series.name.startswith(".") or Path(series.name).name != series.name or not series.name:
+        raise InputError(f"{series.name!r} cannot name a result; use a plain folder name")
+    if series.scheme is not Scheme.NONE or options.method is None:
+        fitting.check(series, options.fit)
+    mask = None
+    earlier = None if options.method else earlier_result(series)
+    return _Job(series, options, mask, earlier, found)
+
+
+def _settings(job: _Job) -> dict[str, Any]:
+    return asdict(job.options) | {"mask": job.mask is not None}
+
+
+def _fingerprint(job: _Job) -> str:
+    """A digest of all that decides the result. Where the files lie is no part of it."""
+    series = job.series
+    earlier = job.earlier and job.earlier.record.get("fingerprint")
+    facts = [
+        __version__,
+        _settings(job),
+        series.frames.shape,
+        series.scheme,
+        series.signed,
+        earlier,
+    ]
+    digest = hashlib.sha256(json.dumps(facts).encode())
+    for array in (series.frames, series.geometry.affine, series.times_ms, job.mask):
+        if array is not None:
+            digest.update(np.ascontiguousarray(array.T).data)
+    if job.options.dicom:  # derived DICOM files take over the source's headers
+        for file in series.source.files:
+            digest.update(file.read_bytes())
+    return digest.hexdigest()
+
+
+def _run(
+    job: _Job, folder: Path, timings: dict[str, float], progress: Callable[[int], object] | None
+) -> dict[str, Any]:
+    series, options = job.series, job.options
+    before, corrected = None, series
+    with _timed(timings, "register"):
+        if options.method:
+            motion = registration.register(
+                series,
+                options.method,
+                reference=options.reference,
+                mask=job.mask,
+                settings=options.settings,
+                progress=progress,
+            )
+            before, corrected = series, motion.apply(series)
+        else:
+            motion = job.earlier.motion if job.earlier else Motion.zero(series)
+
+    has_fit = series.scheme is not Scheme.NONE
+    with _timed(timings, "write"), _meanwhile(results.write_frames, folder, corrected, motion):
+        if has_fit:
+            fitting.preload()
+    maps = maps_before = None
+    if has_fit:
+        with _timed(timings, "fit"):
+            maps = fitting.fit(corrected, options.fit)
+            maps_before = fitting.fit(before, options.fit) if before else None
+    record = _describe(job, motion)
+
+    def write_rest() -> None:
+        if maps:
+            results.write_maps(folder, maps)
+        draw_before_after(folder / PICTURE, before, corrected, maps_before, maps)
+
+    with _meanwhile(write_rest):
+        if options.report:
+            with _timed(timings, "report"):
+                shown = motion if record["motion"]["method"] else None
+                write_page(folder / REPORT, record, before, corrected, shown, maps_before, maps)
+    return record
+
+
+def _describe(job: _Job, motion: Motion) -> dict[str, Any]:
+    series, options = job.series, job.options
+    notes = list(series.source.notes)
+    if series.times_ms is None:
+        notes.append("The series has no times, so it was registered without a fit; see --times.")
+    return {
+        "tool_version": __version__,
+        "name": series.name,
+        "settings": _settings(job),
+        "series": {
+            "shape": series.frames.shape,
+            "spacing_mm": series.geometry.spacing_mm,
+            "scheme": series.scheme,
+            "scheme_from": series.source.scheme_from,
+            "times_from": series.source.times_from,
+            "signed": series.signed,
+        },
+        "motion": job.earlier.record["motion"]
+        if job.earlier
+        else {
+            "method": options.method,
+            "settings": asdict(options.settings) if options.method == "momind-opt" else None,
+            "reference": motion.reference,
+        },
+        "quality": {"slices": [], "refit_command": None},
+        "notes": notes,
+    }
+
+
+@contextmanager
+def _meanwhile(function: Callable[..., None], *arguments: Any) -> Iterator[None]:
+    """Run `function` beside a block that uses one thread, if the bound allows a second."""
+    if thread_count() == 1:
+        yield
+        function(*arguments)
+        return
+    with ThreadPoolExecutor(1) as pool:
+        task = pool.submit(function, *arguments)
+        yield
+        task.result()
+
+
+@contextmanager
+def _timed(timings: dict[str, float], step: str) -> Iterator[None]:
+    start = time.perf_counter()
+    yield
+    timings[step] = round(time.perf_counter() - start, 3)
