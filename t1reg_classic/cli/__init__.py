@@ -19,6 +19,7 @@ _COMMANDS = {
     "baseline": "The same, with another tool doing the registration.",
     "fit": "Fit T1 with no registration, or refit a result.",
     "demo": "Run the main job on a built-in series.",
+    "simulate": "Make series with known motion, labels and T1.",
 }
 
 
