@@ -56,7 +56,7 @@ def read_table(path: Path | str, required: Sequence[str]) -> list[Row]:
     empty rows, `#` comments and repeats of the header are passed over.
     """
     path = Path(path)
-    text = _read_text(path)
+    text = read_text(path)
     readings = []
     for delimiter in _DELIMITERS:
         records = _records(path, text, delimiter)
@@ -100,7 +100,7 @@ def read_times(text_or_path: str | Path) -> NDArray[np.float64]:
     is_list = isinstance(text_or_path, str) and not re.search(
         r"[^\d\s.,;+\-\[\]()]", re.sub(r"(?i)inf|msec|ms|(?<=\d)e(?=[\d+-])", "", given)
     )
-    where, text = ("--times", given) if is_list else (given, _read_text(Path(given)))
+    where, text = ("--times", given) if is_list else (given, read_text(Path(given)))
     rows: list[list[float]] = []
     for line, content in enumerate(text.splitlines(), 1):
         cells = _time_cells(content.partition("#")[0])
@@ -115,7 +115,7 @@ def _time_cells(line: str) -> list[str]:
     return re.findall(r"[^\s,;\[\]()]+", _UNIT.sub("", line))
 
 
-def _read_text(path: Path) -> str:
+def read_text(path: Path) -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(
