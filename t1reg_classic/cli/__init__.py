@@ -19,6 +19,8 @@ _COMMANDS = {
     "baseline": "The same, with another tool doing the registration.",
     "fit": "Fit T1 with no registration, or refit a result.",
     "demo": "Run the main job on a built-in series.",
+    "inspect": "List the series found, their times, and what was skipped.",
+    "apply": "Move masks, points or other frames with a saved motion.",
     "simulate": "Make series with known motion, labels and T1.",
 }
 

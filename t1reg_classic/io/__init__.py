@@ -10,7 +10,7 @@ from ..series import Series
 from .discovery import scan
 from .found import Found, Scan, Skipped
 from .sidecar import write_series
-from .tables import read_times
+from .typed_times import read_times
 
 __all__ = ["Found", "Scan", "Skipped", "read", "read_times", "scan", "write_series"]
 

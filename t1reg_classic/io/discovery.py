@@ -4,18 +4,21 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
+from ..geometry import Geometry
 from ..scheme import Scheme
-from ..series import Source
+from ..series import Source, check_size
 from . import judging
 from .found import Found, Scan, Skipped
 from .frames import Damaged, Part
-from .grouping import Group, attach_companions, corrected_copies, group_frames
+from .grouping import Group, attach_companions, corrected_copies, group_frames, stack_geometry
 from .judging import Candidate, Overrides
+from .loading import read_values
 from .schemes import is_named_t1
 from .walk import RESULT_FRAMES, Inventory, take_inventory
 
@@ -65,6 +68,21 @@ def scan(
     return Scan(tuple(candidate.found for candidate in chosen), tuple(skipped))
 
 
+def read_frames(path: Path) -> tuple[NDArray[Any], Geometry]:
+    """The scaled values of the one set of images under `path`, whatever they show."""
+    inventory = take_inventory([path], (), None, timed=False)
+    if inventory.damaged:
+        raise InputError(inventory.damaged[0].message)
+    groups = group_frames(inventory.frames)
+    if len(groups) != 1:
+        raise InputError(f"{path}: it holds {len(groups)} sets of images; give exactly one")
+    slices = groups[0].slices
+    if len(set(map(len, slices))) > 1 or (geometry := stack_geometry(slices)) is None:
+        raise InputError(f"{path}: its slices are not one stack; give one slice at a time")
+    check_size((*geometry.shape, len(slices[0])))
+    return read_values(slices), geometry
+
+
 def nothing_found(root: Path, skipped: Sequence[Skipped]) -> str:
     if not skipped:
         return (
@@ -73,12 +91,12 @@ def nothing_found(root: Path, skipped: Sequence[Skipped]) -> str:
         )
     reasons = "; ".join(reason for reason, _ in Counter(s.reason for s in skipped).most_common(4))
     return (
-        f"{root}: no T1 series found. Skipped: {reasons}. Give the folder with all frames, unpacked "
-        "if it is an archive; `t1moco inspect` lists what is there, and --series reads it anyway"
+        f"{root}: no T1 series found. Skipped: {reasons}. Give the folder with all frames, "
+        "unpacked if it is an archive; `t1moco inspect` lists what is there"
     )
 
 
-def _as_times(times_ms: ArrayLike | None) -> np.ndarray | None:
+def _as_times(times_ms: ArrayLike | None) -> NDArray[np.float64] | None:
     try:
         return None if times_ms is None else np.array(times_ms, dtype=float, ndmin=1)
     except (TypeError, ValueError):

@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..geometry import Geometry
 from ..scheme import Scheme
 from ..series import Series, Source
+from .frames import Frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,7 @@ class Found:
         numbers: The scanner's series numbers.
         study: An opaque key that the series of one study share; empty where it is unknown.
         acquired_s: The time of day of the first frame, in seconds.
-        dicom_files: The DICOM file of each slice's frames; empty for other formats.
+        dicom_frames: Each slice's frames, for the DICOM writer; empty for other formats.
     """
 
     name: str
@@ -38,7 +39,7 @@ class Found:
     numbers: tuple[int, ...] = ()
     study: str = ""
     acquired_s: float | None = None
-    dicom_files: tuple[tuple[Path, ...], ...] = ()
+    dicom_frames: tuple[tuple[Frame, ...], ...] = field(default=(), repr=False)
     loader: Callable[["Found"], Series] | None = field(default=None, repr=False)
 
     def load(self) -> Series:

@@ -113,10 +113,8 @@ def corrected_copies(groups: Sequence[Group]) -> set[Group]:
     for alike in _by(sources, lambda group: group.layout).values():
         moco = [g for g in alike if g.protocol.moco or has_word(g.protocol, r"\bmoco\b")]
         raw = [group for group in alike if group not in moco]
-        for part in (Part.MAGNITUDE, Part.REAL):
-            copies.update(
-                copy for copy, _ in _pairs([g for g in moco if g.first.part is part], raw)
-            )
+        for kind in _by(moco, lambda group: (group.first.part, group.protocol.names)).values():
+            copies.update(copy for copy, _ in _pairs(kind, raw))
     return copies
 
 

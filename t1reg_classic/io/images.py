@@ -117,6 +117,6 @@ def _layout(reader: Any) -> tuple[tuple[int, ...], Geometry]:
     if reader.GetNumberOfComponents() > 1 and not is_complex:
         shape += (reader.GetNumberOfComponents(),)
     try:
-        return shape, Geometry(shape[:3], _FLIP_LPS @ affine)
+        return shape, Geometry((shape[0], shape[1], shape[2]), _FLIP_LPS @ affine)
     except InputError as error:
         raise InputError(f"{reader.GetFileName()}: {error}") from None

@@ -92,7 +92,7 @@ def _judge(
         numbers=group.numbers,
         study=digest(group.first.study),
         acquired_s=group.clock_s,
-        dicom_files=tuple(tuple(f.path for f in row) for row in group.slices if group.first.dicom),
+        dicom_frames=tuple(map(tuple, group.slices)) if group.first.dicom else (),
         loader=partial(load, group),
     )
     if group.problem:
@@ -162,8 +162,8 @@ def _check_one_acquisition(group: Group, scheme: Scheme) -> None:
         span_s = max(clocks, default=0) - min(clocks, default=0)
         if _ONE_BREATH_HOLD_S < span_s < 86_400 - _ONE_BREATH_HOLD_S:
             raise InputError(
-                f"the frames of one slice were acquired {span_s / 60:.0f} minutes apart, so this is "
-                "more than one acquisition; put each in a folder of its own, and read them one at a time"
+                f"the frames of one slice were acquired {span_s / 60:.0f} minutes apart, so this "
+                "is more than one acquisition; put each in its own folder, and read those in turn"
             )
 
 

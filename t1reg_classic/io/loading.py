@@ -20,7 +20,8 @@ def load(group: Group, found: Found) -> Series:
     assert found.geometry is not None
     times, lead = found.times_ms, group.first.part
     frames = read_values(group.slices)
-    signed, notes = group.protocol.signed, []
+    signed = group.protocol.signed
+    notes: list[str] = []
     if np.iscomplexobj(frames):
         signed = True
     elif signed is None:

@@ -57,8 +57,14 @@ def with_phase(
         return None
     on_line = {unit: np.average(np.cos(2 * unit * turns), weights=weights) for unit in units}
     unit = max(units, key=on_line.__getitem__)
-    inverted = np.cos(unit * (_at(phase, times_ms.argmin(axis=1)) - last[..., 0])[tissue]) < 0
-    if on_line[unit] < 0.7 or inverted.mean() < 0.3:
+    # Where the magnitude dips after the first time, the first sample must be the negative one.
+    first = times_ms.argmin(axis=1)
+    dips = tissue & (
+        magnitude.min(axis=3)
+        < 0.7 * np.minimum(_at(magnitude, first), _at(magnitude, times_ms.argmax(axis=1)))
+    )
+    inverted = np.cos(unit * (_at(phase, first) - last[..., 0])[dips]) < 0
+    if on_line[unit] < 0.7 or inverted.sum() <= 0.5 * inverted.size:
         return None
     return (magnitude * np.exp(np.complex64(1j * unit) * phase)).astype(np.complex64)
 

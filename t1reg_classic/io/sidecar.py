@@ -36,7 +36,7 @@ def read_sidecar(path: Path) -> dict[str, Any]:
         return fields
 
     try:
-        fields = json.loads(read_text(path), object_pairs_hook=unique)
+        fields = json.loads(read_text(path, "replace"), object_pairs_hook=unique)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path}, line {error.lineno}: not valid JSON ({error.msg}); correct the sidecar"

@@ -9,16 +9,11 @@ from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
 from ..errors import InputError
 
 MAX_BYTES = 32 * 2**20
 _DELIMITERS = "\t;,|"
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf", re.IGNORECASE)
-_MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_UNIT = re.compile(r"(?<=[\d.])\s*(ms|msec)\b", re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -94,34 +89,13 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, ob
         writer.writerows([_safe_cell(row.get(column)) for column in columns] for row in rows)
 
 
-def read_times(text_or_path: str | Path) -> NDArray[np.float64]:
-    """Milliseconds from a list, or from a file with a row, a column or one row per slice."""
-    given = str(text_or_path)
-    is_list = isinstance(text_or_path, str) and not re.search(
-        r"[^\d\s.,;+\-\[\]()]", re.sub(r"(?i)inf|msec|ms|(?<=\d)e(?=[\d+-])", "", given)
-    )
-    where, text = ("--times", given) if is_list else (given, read_text(Path(given)))
-    rows: list[list[float]] = []
-    for line, content in enumerate(text.splitlines(), 1):
-        cells = _time_cells(content.partition("#")[0])
-        if cells and not _NUMBER.fullmatch(cells[0].replace(",", ".")):
-            raise InputError(f"{where}, line {line}: {cells[0]!r} is not a time in milliseconds")
-        rows.append([float(cell.replace(",", ".")) for cell in cells])
-    times = np.array([row for row in rows if row])
-    return times.ravel() if 1 in times.shape else times
-
-
-def _time_cells(line: str) -> list[str]:
-    return re.findall(r"[^\s,;\[\]()]+", _UNIT.sub("", line))
-
-
-def read_text(path: Path) -> str:
+def read_text(path: Path, errors: str = "strict") -> str:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(
                 f"{path}: larger than the limit of {MAX_BYTES // 2**20} MB for a table"
             )
-        text = path.read_text(encoding="utf-8-sig")
+        text = path.read_text(encoding="utf-8-sig", errors=errors)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
     except UnicodeError:

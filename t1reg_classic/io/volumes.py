@@ -175,9 +175,9 @@ def _irt1_key(path: Path) -> str:
 def _part(file: _File) -> Part:
     if _BIDS_MAP.search(file.stem) and not any(t.size > 1 for t in file.times_ms.values()):
         return Part.MAP
-    if match := _PART_IN_NAME.search(file.stem):
-        if match[1] or "conversionsoftware" in file.fields:
-            return _PARTS[(match[1] or match[2])[:2]]
+    match = _PART_IN_NAME.search(file.stem)
+    if match and (match[1] or "conversionsoftware" in file.fields):
+        return _PARTS[(match[1] or match[2])[:2]]
     return part_of(_words(file.fields.get("imagetype")))
 
 
