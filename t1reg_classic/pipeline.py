@@ -4,10 +4,10 @@ import hashlib
 import json
 import shlex
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import __version__, fitting, registration
+from .analysis.quality import Quality, assess
 from .errors import InputError
 from .fitting import FitOptions
 from .io import Found, results
+from .io.masks import read_masks
 from .io.results import Result, open_result
 from .io.staging import check_replaceable, locked, staged
 from .motion import Motion
@@ -28,6 +30,7 @@ from .series import Series
 from .threads import thread_count
 
 REPORT = "report.html"
+DICOM = "dicom"
 PICTURE = "before_after.png"
 
 
@@ -122,30 +125,43 @@ def earlier_result(source: Found | Series) -> Result | None:
     return None
 
 
-def refit_command(record: dict[str, Any], folder: Path) -> str | None:
-    """The command that fits the result in `folder` again without its suspect frames."""
-    suspects = {frame for part in record["quality"]["slices"] for frame in part["suspect_frames"]}
-    excluded = set(record["settings"]["fit"]["exclude"])
-    if suspects <= excluded or record["series"]["scheme"] == Scheme.NONE:
-        return None
-    frames = ",".join(map(str, sorted(suspects | excluded)))
-    out = folder.parent / "refit"
-    return shlex.join(["t1moco", "fit", str(folder), "--exclude", frames, "-o", str(out)])
+def refit_command(folder: Path, exclude: Sequence[int]) -> str | None:
+    """The command that fits the result in `folder` again without these frames, if there are any."""
+    frames, out = ",".join(map(str, exclude)), folder.parent / "refit"
+    words = ["t1moco", "fit", str(folder), "--exclude", frames, "-o", str(out)]
+    return shlex.join(words) if exclude else None
 
 
 def _load(source: Found | Series, options: Options) -> _Job:
     series, found = (source.load(), source) if isinstance(source, Found) else (source, None)
+    earlier = None if options.method else earlier_result(series)
+    if earlier:
+        series = _as_before(series, earlier)
     if series.name.startswith(".") or Path(series.name).name != series.name or not series.name:
         raise InputError(f"{series.name!r} cannot name a result; use a plain folder name")
     if series.scheme is not Scheme.NONE or options.method is None:
         fitting.check(series, options.fit)
     mask = None
-    earlier = None if options.method else earlier_result(series)
+    if options.mask:  # one with a label map for each frame marks all that any of them does
+        mask = read_masks(options.mask, series.geometry, series.n_frames).max(axis=3) > 0
     return _Job(series, options, mask, earlier, found)
 
 
+def _as_before(series: Series, earlier: Result) -> Series:
+    """A refit keeps the result's name, and where its times and scheme came from if they stay."""
+    source, facts = series.source, earlier.record["series"]
+    if series.scheme == facts["scheme"]:
+        source = replace(source, scheme_from=facts["scheme_from"])
+    if np.array_equal(np.asarray(series.times_ms), np.asarray(earlier.corrected.times_ms)):
+        notes = dict.fromkeys([*earlier.record["notes"], *source.notes])
+        source = replace(source, times_from=facts["times_from"], notes=tuple(notes))
+    return replace(series, name=earlier.name, source=source)
+
+
 def _settings(job: _Job) -> dict[str, Any]:
-    return asdict(job.options) | {"mask": job.mask is not None}
+    settings = asdict(job.options) | {"mask": job.mask is not None}
+    chosen = settings.pop("settings")
+    return settings | {"registration": chosen if job.options.method == "momind-opt" else None}
 
 
 def _fingerprint(job: _Job) -> str:
@@ -198,7 +214,16 @@ def _run(
         with _timed(timings, "fit"):
             maps = fitting.fit(corrected, options.fit)
             maps_before = fitting.fit(before, options.fit) if before else None
-    record = _describe(job, motion)
+    with _timed(timings, "quality"):
+        quality = assess(corrected, motion, maps, mask=job.mask, options=options.fit)
+    record = _describe(job, motion, quality)
+    if options.dicom and job.found and job.found.dicom_frames:
+        from .io.dicom.writer import write_dicom
+
+        with _timed(timings, "dicom"):
+            write_dicom(folder / DICOM, job.found, corrected, maps, moved=before is not None)
+    elif options.dicom:
+        record["notes"].append("No DICOM was written, since the source is not DICOM.")
 
     def write_rest() -> None:
         if maps:
@@ -213,7 +238,7 @@ def _run(
     return record
 
 
-def _describe(job: _Job, motion: Motion) -> dict[str, Any]:
+def _describe(job: _Job, motion: Motion, quality: Quality) -> dict[str, Any]:
     series, options = job.series, job.options
     notes = list(series.source.notes)
     if series.times_ms is None:
@@ -224,7 +249,7 @@ def _describe(job: _Job, motion: Motion) -> dict[str, Any]:
         "settings": _settings(job),
         "series": {
             "shape": series.frames.shape,
-            "spacing_mm": series.geometry.spacing_mm,
+            "spacing_mm": [round(size, 4) for size in series.geometry.spacing_mm],
             "scheme": series.scheme,
             "scheme_from": series.source.scheme_from,
             "times_from": series.source.times_from,
@@ -234,10 +259,15 @@ def _describe(job: _Job, motion: Motion) -> dict[str, Any]:
         if job.earlier
         else {
             "method": options.method,
-            "settings": asdict(options.settings) if options.method == "momind-opt" else None,
+            "settings": _settings(job)["registration"],
             "reference": motion.reference,
         },
-        "quality": {"slices": [], "refit_command": None},
+        "quality": {
+            "verdict": quality.worst.verdict,
+            "score": quality.worst.score,
+            **asdict(quality),
+            "refit_command": refit_command(Path(series.name), quality.refit_exclude),
+        },
         "notes": notes,
     }
 

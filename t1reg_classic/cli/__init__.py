@@ -4,6 +4,8 @@ Each command is the `command` of the module that bears its name. Those modules i
 the rest of the package inside their functions, so that help is quick and `--threads` comes first.
 """
 
+import atexit
+import gc
 import logging
 from importlib import import_module
 from typing import Any
@@ -21,6 +23,8 @@ _COMMANDS = {
     "demo": "Run the main job on a built-in series.",
     "inspect": "List the series found, their times, and what was skipped.",
     "apply": "Move masks, points or other frames with a saved motion.",
+    "segments": "Measure T1 in the AHA segments, or by label.",
+    "ecv": "Map extracellular volume from a native and a post-contrast result.",
     "simulate": "Make series with known motion, labels and T1.",
 }
 
@@ -61,3 +65,5 @@ def main() -> None:
 
     For research only; not a medical device. Start with `t1moco demo`.
     """
+    # Searching Numba's and pydicom's objects for cycles, at exit, would take a tenth of a run.
+    atexit.register(gc.freeze)

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 
 import click
 
+from ..errors import T1MocoError
+
 
 def notice(message: str) -> None:
     click.echo(message, err=True)
@@ -18,7 +20,9 @@ def describe(error: BaseException) -> str:
         return "out of memory; close other programs, or crop or split the series"
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return str(error)
+    if isinstance(error, T1MocoError | OSError):
+        return str(error)
+    return f"unexpected {type(error).__name__} ({error}); please report this as a bug"
 
 
 class NoticeHandler(logging.Handler):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..errors import InputError, T1MocoError
+from ..errors import InputError
 from . import options
 from .console import describe, notice, progress_bar
 
@@ -102,14 +102,17 @@ def run(
     if scan.skipped:
         count = sum(len(part.files) for part in scan.skipped)
         notice(f"Skipped {count} other file{'s' * (count > 1)}; `t1moco inspect` says why.")
+    series = [_named_as_before(found) if method is None else found for found in scan.found]
+    if len({found.name for found in series}) < len(series):
+        raise InputError(f"{input_path} holds copies of one result; refit them one at a time")
     # The key comes first, so that no result is without its row if the run is killed.
-    fresh = [found for found in scan.found if not (found.problem or (out / found.name).exists())]
+    fresh = [found for found in series if not (found.problem or (out / found.name).exists())]
     record_sources(out, {found.name: found.source for found in fresh})
 
     outcomes, redone = [], {}
     try:
-        for number, found in enumerate(scan.found, 1):
-            notice(f"[{number}/{len(scan.found)}] " * (len(scan.found) > 1) + _title(found))
+        for number, found in enumerate(series, 1):
+            notice(f"[{number}/{len(series)}] " * (len(series) > 1) + _title(found))
             with _reporting_failure(found):
                 _guard_input(out / found.name, input_path)
                 slices = found.geometry.shape[2] if found.geometry and method else 1
@@ -123,11 +126,21 @@ def run(
                 _show(outcome)
     finally:
         record_sources(out, redone)
-    if failed := len(scan.found) - len(outcomes):
-        if len(scan.found) > 1:
-            notice(f"{failed} of {len(scan.found)} series failed.")
+    if failed := len(series) - len(outcomes):
+        if len(series) > 1:
+            notice(f"{failed} of {len(series)} series failed.")
         raise click.exceptions.Exit(1)
     return outcomes
+
+
+def _named_as_before(found: "Found") -> "Found":
+    from ..pipeline import earlier_result
+
+    try:
+        earlier = earlier_result(found)
+    except InputError as error:
+        return replace(found, problem=str(error))
+    return replace(found, name=earlier.name) if earlier else found
 
 
 def _options(found: "Found", method: str | None, choices: dict[str, Any]) -> "Options":
@@ -155,7 +168,7 @@ def _guard_input(folder: Path, input_path: Path) -> None:
 def _reporting_failure(found: "Found") -> Iterator[None]:
     try:
         yield
-    except (T1MocoError, OSError, MemoryError) as error:
+    except Exception as error:  # whatever spoils one series must not stop the others
         message, files = describe(error), found.source.files
         named = not files or str(files[0].parent) in message
         notice(f"Error: {message}" if named else f"Error: {files[0]}: {message}")
@@ -178,7 +191,7 @@ def _show(outcome: "Outcome") -> None:
         notice(f"  Note: {note}")
     for _, title, reasons in verdicts(result.record):
         notice(f"  {title}. {' '.join(reasons)}")
-    if command := refit_command(result.record, result.folder):
+    if command := refit_command(result.folder, result.record["quality"]["refit_exclude"]):
         notice(f"  To refit without it: {command}")
     if outcome.reused:
         notice("  Reused: the input and settings are the same as before.")

@@ -30,6 +30,9 @@ MAP_FILES = {
     "r_squared": "r_squared.nii.gz",
     "status": "status.nii.gz",
 }
+_PARTS = {"name": str, "notes": list} | dict.fromkeys(
+    ("settings", "series", "motion", "quality", "files"), dict
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,8 +100,7 @@ def open_result(path: Path | str) -> Result:
     try:
         record = json.loads((folder / RECORD).read_bytes())
         newer = record["format_version"] > FORMAT_VERSION
-        parts = () if newer else ("files", "settings", "motion", "series")
-        if not all(isinstance(record[part], dict) for part in parts) or not record["name"]:
+        if not newer and not all(isinstance(record[key], kind) for key, kind in _PARTS.items()):
             raise ValueError("a part has the wrong type")
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(

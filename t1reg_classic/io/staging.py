@@ -1,9 +1,10 @@
 """Output that appears whole or not at all, whoever else writes and whenever a process dies."""
 
+import filecmp
 import logging
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -56,6 +57,33 @@ def staged(path: Path) -> Iterator[Path]:
         if os.path.lexists(old) and not os.path.lexists(path):
             old.rename(path)
         _remove(work)
+
+
+@contextmanager
+def staged_files(
+    folder: Path, names: Sequence[str], overwrite: bool, inputs: Sequence[Path] = ()
+) -> Iterator[Path]:
+    """Yield a folder in which to write any of `names`, which then join the rest of `folder`.
+
+    Without `overwrite`, a file that is already there must be the same as the new one.
+    """
+    first = folder / names[0]
+    with locked(first):
+        work = _workplace(first)
+        try:
+            work.mkdir()
+            yield work
+            for name in names:
+                old, new = folder / name, work / name
+                same = old.is_file() and new.is_file() and filecmp.cmp(old, new, shallow=False)
+                check_replaceable(old, overwrite or same, inputs)
+            for name in reversed(names):  # the first marks the set as whole
+                if (work / name).exists():
+                    (work / name).replace(folder / name)
+                else:
+                    (folder / name).unlink(missing_ok=True)
+        finally:
+            _remove(work)
 
 
 def check_replaceable(path: Path, overwrite: bool, inputs: Iterable[Path], what: str = "") -> None:

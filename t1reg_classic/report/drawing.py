@@ -25,7 +25,11 @@ def _font(size: int) -> Any:
 
 
 def write_text(
-    image: Image.Image, at: Sequence[float], text: str, anchor: str = "mm", size: int = 15
+    image: Image.Image,
+    at: Sequence[float] | NDArray[Any],
+    text: str,
+    anchor: str = "mm",
+    size: int = 15,
 ) -> None:
     """Light text with a dark edge, which reads on any colour."""
     draw = ImageDraw.Draw(image)
