@@ -26,6 +26,7 @@ _COMMANDS = {
     "segments": "Measure T1 in the AHA segments, or by label.",
     "ecv": "Map extracellular volume from a native and a post-contrast result.",
     "simulate": "Make series with known motion, labels and T1.",
+    "evaluate": "Measure how well series were corrected, and compare methods.",
 }
 
 

@@ -1,0 +1,58 @@
+"""Comparing methods over the same series."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+# By method, then series, then measure.
+Figures = Mapping[str, Mapping[str, Mapping[str, float]]]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One measure between two methods, paired by series.
+
+    Attributes:
+        median_difference: The second less the first.
+        p: Of the two-sided Wilcoxon signed-rank test, not adjusted for the number of tests.
+    """
+
+    measure: str
+    first: str
+    second: str
+    pairs: int
+    median_difference: float
+    p: float
+
+
+def measure_names(figures: Figures) -> list[str]:
+    rows = (row for series in figures.values() for row in series.values())
+    return list(dict.fromkeys(name for row in rows for name in row))
+
+
+def values_of(figures: Figures, method: str, measure: str) -> dict[str, float]:
+    """By series, for those that have the measure."""
+    values = {name: row.get(measure, np.nan) for name, row in figures[method].items()}
+    return {name: value for name, value in values.items() if np.isfinite(value)}
+
+
+def compare(figures: Figures) -> list[Difference]:
+    """Each measure for each pair of methods, wherever two or more series have it in both."""
+    differences = []
+    for methods in combinations(figures, 2):
+        for measure in measure_names(figures):
+            first, second = (values_of(figures, method, measure) for method in methods)
+            gaps = np.array([second[name] - first[name] for name in first if name in second])
+            if gaps.size > 1:
+                median = float(np.median(gaps))
+                differences.append(Difference(measure, *methods, gaps.size, median, _p(gaps)))
+    return differences
+
+
+def _p(gaps: np.ndarray) -> float:
+    from scipy.stats import wilcoxon
+
+    unequal = gaps[gaps != 0]
+    return float(wilcoxon(unequal).pvalue) if unequal.size > 1 else 1.0
