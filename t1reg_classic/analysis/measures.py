@@ -91,7 +91,8 @@ def _label_measures(
         motion.warp(part, cubic=False) >= 0.5 for part in (drawn, blood, drawn | blood)
     )
     wall = np.zeros(motion.geometry.shape, bool)
-    overlaps, distances_mm = [], []
+    overlaps: list[float] = []
+    distances_mm: list[float] = []
     for index in np.flatnonzero(drawn.any(axis=(0, 1, 3))):
         marked = drawn[:, :, index].any(axis=(0, 1))
         frames = walls[:, :, index].T[marked]

@@ -134,10 +134,7 @@ def _paths(
         values |= {"folder": str(source.parent), "stem": Path(source.name.removesuffix(".gz")).stem}
     if truth:
         names = [values[key] for key in ("stem", "name") if key in values]
-        for folder in [
-            *(root / name for root in (truth / "truth", truth) for name in names),
-            truth,
-        ]:
+        for folder in (root / name for root in (truth / "truth", truth) for name in names):
             if (folder / "truth.json").is_file():
                 return {kind: folder / name for kind, name in _TRUTH_FILES.items()}
         raise InputError(f"{truth} has no truth for {names[0]}; give OUT of `t1moco simulate`")

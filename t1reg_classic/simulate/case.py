@@ -1,6 +1,6 @@
 """What to simulate."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from enum import StrEnum
 from typing import Any, Literal
 
@@ -13,6 +13,7 @@ from ..series import check_size
 # The left ventricle's size at each level, against that at mid-cavity.
 LEVELS = {"basal": 1.1, "mid": 1.0, "apical": 0.72}
 
+_MOST_PIXELS = 1024**2
 _RANGES = {
     "spacing_mm": (0.3, 5),
     "heart_rate_bpm": (30, 150),
@@ -106,6 +107,16 @@ class Case:
             value = getattr(self, name)
             if value is not None and not all(low <= part <= high for part in np.ravel(value)):
                 raise InputError(f"{name} must be from {low} to {high}, not {value}")
+        pixel_mm = np.broadcast_to(self.spacing_mm, 2)
+        if np.prod(self.shape * pixel_mm / pixel_mm.min()) > _MOST_PIXELS:
+            raise InputError(
+                f"{self.shape} pixels of {self.spacing_mm} mm are too much to simulate; "
+                "the limit is 1024 x 1024 squares of the pixel's shorter side"
+            )
+        if (lesion := self.lesion) and not (
+            lesion.diameter_mm > 0 and lesion.t1_ratio > 0 and np.isfinite(astuple(lesion)).all()
+        ):
+            raise InputError(f"a lesion needs a positive diameter and T1 ratio: {lesion}")
         if self.level not in LEVELS:
             raise InputError(f"unknown level {self.level!r}; choose one of {', '.join(LEVELS)}")
         if self.fault not in (None, *Fault):
