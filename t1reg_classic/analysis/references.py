@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +31,7 @@ def read_landmarks(path: Path, like: Motion) -> dict[tuple[str, int], NDArray[An
     width, height, slices = like.geometry.shape
     landmarks: dict[tuple[str, int], NDArray[Any]] = {}
     for row in read_table(path, ["landmark", "frame", "i", "j"] + ["slice"] * (slices > 1)):
-        name = "_".join(row["landmark"].lower().replace("-", " ").split())
+        name = "_".join(normalize("NFC", row["landmark"]).lower().replace("-", " ").split())
         index, frame = row.number("slice") if row["slice"] or slices > 1 else 0, row.number("frame")
         if not name.isprintable() or not name:
             raise row.error("name the landmark, as in rv_anterior")
