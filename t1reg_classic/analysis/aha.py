@@ -51,7 +51,7 @@ def wall_and_cavity(placed: Placed) -> tuple[Mask, Mask]:
     if (placed.labels == outline.wall_label).any() and blood.any() and not wall.any():
         raise outline.error(f"the blood surrounds the wall; {remedy}")
     if not (wall.any() and cavity.any()):
-        missing = "blood" if wall.any() else "wall"
+        missing = "blood, nor a closed wall" if wall.any() else "wall"
         raise outline.error(f"slice {placed.slice_index} has no {missing}; {remedy}")
     if not _surrounds(wall, blood if blood.any() else cavity, placed.spacing_mm):
         if placed.points is not None:

@@ -107,7 +107,7 @@ def _one_slice(
     after, after_sd = match.t1_ms, match.t1_sd_ms
     blood = blood_pool(placed, wall, cavity, (before, before_sd), (after, after_sd))
     blood_before, blood_after = _blood_t1_ms(native, post, placed, before, after, blood, wall)
-    match.check()
+    verdicts = [match.verdict(), verdict_of(native, index), verdict_of(post, match.slice_index)]
 
     synthetic = isinstance(haematocrit, SyntheticHaematocrit)
     if isinstance(haematocrit, SyntheticHaematocrit):
@@ -121,7 +121,6 @@ def _one_slice(
     ecv_pct = gain * (1 / after - 1 / before)
     sd_pct = gain * np.hypot(after_sd / after**2, before_sd / before**2)
 
-    verdicts = [verdict_of(native, index), verdict_of(post, match.slice_index)]
     common = {
         "haematocrit": round(haematocrit, 4),
         "haematocrit_from": "synthetic" if synthetic else "measured",

@@ -18,7 +18,8 @@ log = logging.getLogger(__name__)
 
 MOST_TILT_DEG = 10.0
 MOST_GAP_MM = 4.0  # half a usual slice
-LEAST_LIKENESS = 0.6
+# Ours. Real frames of one slice scored 0.49 to 0.84, and those of two subjects 0.39 at most.
+LEAST_LIKENESS, SURE_LIKENESS = 0.45, 0.7
 _SURROUNDINGS_MM = 15.0
 
 
@@ -28,7 +29,7 @@ class Match:
 
     Attributes:
         shift_mm: The heart's mean displacement between the scans.
-        likeness: The correlation of the aligned, most recovered frames around the heart.
+        likeness: How well the edges around the heart agree after alignment, from 0 to 1.
     """
 
     t1_ms: NDArray[np.float32]
@@ -38,12 +39,19 @@ class Match:
     likeness: float
     title: str
 
-    def check(self) -> None:
-        if not self.likeness >= LEAST_LIKENESS:
+    def verdict(self) -> str:
+        """Pass or review. Raises InputError if the two do not show the same anatomy."""
+        if self.likeness < LEAST_LIKENESS:
             raise InputError(
                 f"{self.title} do not correspond: after alignment the hearts still differ "
-                f"(correlation {self.likeness:.2f}); give the same slice of the same examination"
+                f"(likeness {self.likeness:.2f}); give the same slice of the same examination"
             )
+        if self.likeness < SURE_LIKENESS:
+            log.warning(
+                "%s match poorly (likeness %.2f); see the overlay", self.title, self.likeness
+            )
+            return "review"
+        return "pass"
 
 
 def match_post(native: Result, post: Result, index: int, heart: NDArray[np.bool_]) -> Match:
@@ -78,7 +86,7 @@ def match_post(native: Result, post: Result, index: int, heart: NDArray[np.bool_
         maps.t1_sd_ms[:, :, 0],
         post_index,
         float(np.linalg.norm(field_mm[heart], axis=-1).mean()),
-        _correlation(sample(moving, at)[near], fixed[near]),
+        _likeness(sample(moving, at), fixed, near, spacing_mm),
         title,
     )
 
@@ -137,8 +145,21 @@ def _resample(image: NDArray[Any], at: NDArray[Any]) -> NDArray[Any]:
     return np.where(inside, values, np.nan)
 
 
-def _correlation(first: NDArray[Any], second: NDArray[Any]) -> float:
-    known = np.isfinite(first + second)
-    if known.mean() < 0.5 or not (np.ptp(first[known]) and np.ptp(second[known])):
+def _likeness(
+    first: NDArray[Any], second: NDArray[Any], near: NDArray[Any], spacing_mm: tuple[float, float]
+) -> float:
+    """The correlation of the edges' directions, which contrast leaves as they are."""
+    known = near & ndimage.binary_erosion(np.isfinite(first + second), iterations=3)
+    if known.sum() < near.sum() / 4:
         return 0.0
-    return float(np.corrcoef(first[known], second[known])[0, 1])
+    edges = []
+    for image in (first, second):
+        smooth = ndimage.gaussian_filter(np.nan_to_num(image), np.divide(1.5, spacing_mm))
+        along, across = np.gradient(smooth.astype(float), *spacing_mm)
+        slope = (along + 1j * across)[known]
+        if not slope.any():
+            return 0.0
+        # Squaring makes an edge and its reverse the same; strong edges all count alike.
+        edge = slope**2 / (np.abs(slope) ** 2 + np.abs(slope).mean() ** 2)
+        edges.append(edge / np.linalg.norm(edge))
+    return max(float(np.vdot(*edges).real), 0.0)

@@ -192,7 +192,7 @@ def _show(outcome: "Outcome") -> None:
     for _, title, reasons in verdicts(result.record):
         notice(f"  {title}. {' '.join(reasons)}")
     if command := refit_command(result.folder, result.record["quality"]["refit_exclude"]):
-        notice(f"  To refit without it: {command}")
+        notice(f"  To refit without the suspect frames: {command}")
     if outcome.reused:
         notice("  Reused: the input and settings are the same as before.")
     click.echo(result.folder)

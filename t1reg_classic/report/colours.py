@@ -61,4 +61,4 @@ def tissue(frames: NDArray[Any]) -> NDArray[np.bool_]:
 
 def noise(body: NDArray[np.bool_], maps: Maps) -> NDArray[np.bool_]:
     """Air and lung, whose random T1 distracts. Dark tissue that fits well is not among them."""
-    return ~body & ~(maps.r_squared > 0.95)
+    return ~body & ~(maps.r_squared > 0.98)

@@ -31,10 +31,13 @@ def write_text(
     anchor: str = "mm",
     size: int = 15,
 ) -> None:
-    """Light text with a dark edge, which reads on any colour."""
-    draw = ImageDraw.Draw(image)
+    """Light text on a dark patch, which reads on any colour."""
+    draw = ImageDraw.Draw(image, "RGBA")
     position = (float(at[0]), float(at[1]))
-    draw.text(position, text, INK, _font(size), anchor, stroke_width=1, stroke_fill=BACKGROUND)
+    left, top, right, bottom = draw.textbbox(position, text, _font(size), anchor)
+    if text:
+        draw.rounded_rectangle((left - 3, top - 2, right + 2, bottom + 2), 3, (*BACKGROUND, 170))
+        draw.text(position, text, INK, _font(size), anchor)
 
 
 def enlarge(rgb: NDArray[np.uint8], size_mm: Sequence[float]) -> Image.Image:

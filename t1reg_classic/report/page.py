@@ -74,7 +74,7 @@ def _verdicts(record: Mapping[str, Any], step: int) -> list[str]:
         for verdict, title, lines in wording.verdicts(record)
     ]
     if command := record["quality"]["refit_command"]:
-        boxes.append(box("note", "To refit without it", [], command))
+        boxes.append(box("note", "To refit without the suspect frames", [], command))
     notes = [*record["notes"]]
     if step > 1:
         notes.append(f"This page shows one pixel in {step} along each axis; the files hold all.")

@@ -128,8 +128,8 @@ def _bullseye(table: Table, scale: Scale, column: str) -> Image.Image:
     draw.ellipse(disc(0.6), BACKGROUND)
     image = image.reduce(fine)
     for x, y, number, figure in texts:
-        write_text(image, (x, y - 10), str(number), size=11)
-        write_text(image, (x, y + 6), figure, size=17)
+        write_text(image, (x, y - 11), str(number), size=11)
+        write_text(image, (x, y + 7), figure, size=16)
     write_text(image, (middle, 0), "anterior", "mt", 13)
     write_text(image, (middle, PANEL), "inferior", "mb", 13)
     write_text(image, (0, middle), "S", "lm", 13)
