@@ -162,17 +162,12 @@ def _blame(damaged: Sequence[Damaged], groups: Sequence[Group]) -> list[Damaged]
             # The header broke off before it named its series.
             neighbours = by_folder[file.path.parent]
             several = len({group.first.series for group in neighbours}) > 1
-            owners = [group for group in neighbours if not several or _has_gap(group, by_series)]
+            owners = [group for group in neighbours if not several or group.has_gap]
         for group in owners or ():
             group.problem = group.problem or file.message
         if not owners:
             orphans.append(file)
     return orphans
-
-
-def _has_gap(group: Group, by_series: dict[str, list[Group]]) -> bool:
-    numbers = {frame.instance for part in by_series[group.first.series] for frame in part.frames}
-    return group.first.dicom and max(numbers) - min(numbers) >= len(numbers)
 
 
 def _orphan(file: Damaged) -> Candidate:

@@ -16,6 +16,7 @@ from .schemes import has_word, is_named_t1
 
 T = TypeVar("T")
 _SAME_PLACE_MM = 0.1
+_LATE_ENHANCEMENT = r"\b(lge|m?de|scar|delayed)\b"
 
 
 @dataclass(eq=False)
@@ -25,12 +26,14 @@ class Group:
     Attributes:
         separate: Whether each time came from a series of its own.
         companions: The phase, real or imaginary frames that match these one for one.
+        has_gap: Whether the series skips an instance number, so that a file may be missing.
     """
 
     slices: list[list[Frame]]
     separate: bool = False
     companions: dict[Part, list[list[Frame]]] = field(default_factory=dict)
     problem: str | None = None
+    has_gap: bool = False
 
     @property
     def first(self) -> Frame:
@@ -76,6 +79,12 @@ def group_frames(frames: Iterable[Frame], numbers: Collection[int] = ()) -> list
             len({_inversion_times(frame) for frame in echo}) > 1 for echo in echoes.values()
         )
         groups += [_group(echo) for echo in (echoes.values() if is_multi_echo else [members])]
+    instances: dict[str, set[int]] = defaultdict(set)
+    for group in groups:
+        instances[group.first.series].update(frame.instance for frame in group.frames)
+    for group in groups:
+        seen = instances[group.first.series]
+        group.has_gap = group.first.dicom and max(seen) - min(seen) >= len(seen)
     groups.sort(
         key=lambda g: (
             g.first.study,
@@ -115,6 +124,13 @@ def corrected_copies(groups: Sequence[Group]) -> set[Group]:
         raw = [group for group in alike if group not in moco]
         for kind in _by(moco, lambda group: (group.first.part, group.protocol.names)).values():
             copies.update(copy for copy, _ in _pairs(kind, raw))
+    # Our own derived frames have their times in InversionTime, wherever the source had them.
+    for alike in _by(
+        sources, lambda g: (g.first.study, g.first.grid.shape, len(g.frames))
+    ).values():
+        ours = [group for group in alike if has_word(group.protocol, r"^t1moco .*frames")]
+        raw = [group for group in alike if group not in ours and group not in copies]
+        copies.update(group for group in ours if _pairs([group], raw))
     return copies
 
 
@@ -180,7 +196,7 @@ def _join_times(groups: Sequence[Group], numbers: Collection[int]) -> list[Group
             or any(len(row) > 1 for row in group.slices)
             or (numbers and not set(group.numbers) <= set(numbers))
             # Late-enhancement images are also repeated in one place with other times.
-            or has_word(protocol, r"\b(lge|psir|m?de|scar|delayed)\b")
+            or ("SE" not in protocol.sequence and has_word(protocol, _LATE_ENHANCEMENT))
         ):
             return group
         names = tuple(re.sub(r"[^a-z]", "", text.lower()) for _, text in protocol.names)

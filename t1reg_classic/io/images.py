@@ -1,6 +1,9 @@
 """Image files of any supported format: NIfTI through nibabel, NRRD and MetaImage through ITK."""
 
 import math
+import os
+import re
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,6 +45,7 @@ def read(path: Path) -> tuple[NDArray[Any], Geometry]:
             raise InputError(
                 f"{path}: its shape {shape} is past the limit of {MAX_SAMPLES:,} samples"
             )
+        _verify_checksum(Path(path))
         data = sitk.GetArrayFromImage(reader.Execute()).T
         if reader.GetNumberOfComponents() > 1 and not np.iscomplexobj(data):
             data = np.moveaxis(data, 0, -1)
@@ -96,11 +100,39 @@ def _itk_reader(path: Path) -> Iterator[Any]:
     try:
         reader.ReadImageInformation()
         yield reader
-    except RuntimeError as error:
+    except (RuntimeError, OSError, zlib.error) as error:
         raise InputError(
             f"{path}: damaged or incomplete {'NRRD' if is_nrrd else 'MetaImage'} file; "
             "export or copy it again, with its data file if it has one"
         ) from error
+
+
+def _verify_checksum(path: Path) -> None:
+    """ITK returns whatever damaged compressed data inflate to, so they are inflated here first."""
+    with path.open("rb") as file:
+        header = b""
+        # NRRD's header ends with an empty line, and MetaImage's with ElementDataFile.
+        while (line := file.readline(2**20)).strip():
+            header += line
+            if line.startswith(b"ElementDataFile"):
+                break
+        if not re.search(rb"(?im)^(encoding: *gz|CompressedData *= *t)", header):
+            return
+        source, start = path, file.tell()
+    detached = re.search(
+        rb"(?im)^(?:data ?file:|ElementDataFile *=) *(?!LOCAL\s)(\S.*?)\s*$", header
+    )
+    if detached:
+        source, start = path.parent / os.fsdecode(detached[1]), 0
+    if not source.is_file():  # a list of files, or a missing one, which ITK reports
+        return
+    inflater = zlib.decompressobj(32 + zlib.MAX_WBITS)  # with a gzip or a zlib header
+    with source.open("rb") as file:
+        file.seek(start)
+        while not inflater.eof:
+            if not (block := file.read(2**16)):
+                raise zlib.error("the data end early")
+            inflater.decompress(block)
 
 
 def _layout(reader: Any) -> tuple[tuple[int, ...], Geometry]:

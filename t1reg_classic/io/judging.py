@@ -1,7 +1,7 @@
 """Deciding whether a stack of frames is a T1 series, with which times and which scheme."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -15,13 +15,13 @@ from ..scheme import Scheme
 from ..series import Source, check_size
 from . import polarity, schemes, timing
 from .found import Found
-from .frames import TRIGGER_TIME
+from .frames import TRIGGER_TIME, Frame
 from .grouping import Group, scanner_order, stack_geometry
 from .loading import load, read_values
 
 CINE = "a cine or another series with no preparation pulse"
 SINGLE_FRAME = "only one frame per slice, where a T1 series has several inversion times"
-_ONE_BREATH_HOLD_S = 180
+_ONE_ACQUISITION_S = 120
 
 
 @dataclass(frozen=True)
@@ -134,10 +134,12 @@ def _with_times(
         if scheme is None:
             if protocol.scheme == Scheme.NONE:
                 protocol = protocol._replace(scheme=None)
-            scheme, reason = schemes.detect(protocol, times, label, group.separate)
+            separate = group.separate and _span_s(group.slices[0]) > _ONE_ACQUISITION_S
+            scheme, reason = schemes.detect(protocol, times, label, separate)
+            if scheme is Scheme.MOLLI:
+                _check_one_acquisition(group, times)
         stated = label == timing.GIVEN or protocol.scheme is not None
         times = timing.settle(times, label, scheme, stated)
-        _check_one_acquisition(group, scheme)
     source = replace(found.source, times_from=label, scheme_from=reason)
     return replace(found, source=source, times_ms=times, scheme=scheme)
 
@@ -154,16 +156,19 @@ def _given(times: NDArray[np.float64], counts: list[int]) -> NDArray[np.float64]
     return np.broadcast_to(times, shape).copy()
 
 
-def _check_one_acquisition(group: Group, scheme: Scheme) -> None:
-    if scheme not in {Scheme.MOLLI, Scheme.SHMOLLI} or group.separate:
-        return
-    for row in group.slices:
-        clocks = [frame.clock_s for frame in row if frame.clock_s is not None]
-        span_s = max(clocks, default=0) - min(clocks, default=0)
-        if _ONE_BREATH_HOLD_S < span_s < 86_400 - _ONE_BREATH_HOLD_S:
+def _span_s(frames: Sequence[Frame]) -> float:
+    """The time from the first frame to the last, also across midnight; 0 if it is unknown."""
+    clocks = [frame.clock_s for frame in frames if frame.clock_s is not None]
+    span_s = max(clocks, default=0) - min(clocks, default=0)
+    return min(span_s, 86_400 - span_s)
+
+
+def _check_one_acquisition(group: Group, times: NDArray[np.float64]) -> None:
+    for frames, row in zip(group.slices, times, strict=True):
+        if _span_s(frames) > _ONE_ACQUISITION_S or 2 * np.unique(row).size <= row.size:
             raise InputError(
-                f"the frames of one slice were acquired {span_s / 60:.0f} minutes apart, so this "
-                "is more than one acquisition; put each in its own folder, and read those in turn"
+                "its times repeat or its frames lie minutes apart, so it may be two acquisitions; "
+                "read each from a folder of its own, or fit them together with --scheme molli"
             )
 
 
@@ -227,6 +232,8 @@ def _notes(group: Group) -> tuple[str, ...]:
         notes.append(
             "these frames are the scanner's motion-corrected (MOCO) copy, not the raw ones"
         )
+    if group.has_gap:
+        notes.append("the instance numbers have a gap, so a frame may be missing")
     if group.separate:
         notes.append(f"joined from {len(group.slices[0])} series with one inversion time each")
     return tuple(notes)

@@ -34,7 +34,7 @@ def is_named_t1(protocol: Protocol) -> bool:
 def detect(
     protocol: Protocol, times_ms: NDArray[np.float64], times_from: str, separate: bool
 ) -> tuple[Scheme, str]:
-    """The scheme and the reason for it. `separate` says that each time had its own series."""
+    """The scheme and the reason for it. `separate` says that each time had its own scan."""
     if protocol.scheme is not None:
         if protocol.scheme not in {*Scheme, "stone"}:
             raise InputError(f"the sidecar's Scheme must be one of {', '.join(Scheme)}")
@@ -59,7 +59,7 @@ def detect(
     if spin_echo or protocol.sequence == ("IR",):  # GE and Philips leave SE out
         return Scheme.IR, "a spin-echo sequence"
     if separate:
-        return Scheme.IR, "one series for each inversion time"
+        return Scheme.IR, "a scan of its own for each inversion time"
     raise InputError(f"the scheme cannot be told from the names or the timing; {_CHOOSE}")
 
 

@@ -63,7 +63,7 @@ def check_source(times_ms: NDArray[np.float64], label: str) -> None:
         )
     for row in times_ms:
         known = row[row > 0]
-        if known.size == count and np.ptp(known.clip(max=1e9)) == 0:
+        if known.size == count and known.min() == known.max():
             raise InputError(
                 f"{label} gives all {count} frames the same inversion time, {known[0]:g} ms "
                 f"(a converter may keep only the first); {_REMEDY}"

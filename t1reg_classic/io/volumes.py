@@ -157,7 +157,7 @@ def _series_key(file: _File, count: int) -> str:
         return _irt1_key(file.path)
     known = [file.fields.get(name) for name in ("seriesinstanceuid", "seriesnumber")]
     # dcm2niix adds _t<trigger time>, _i<instance> or a letter to the name that a series shares.
-    stem = re.sub(r"_[ti]\d+(?=_|$)", "", _PART_IN_NAME.sub("", file.stem))
+    stem = re.sub(r"_[ti]\d+(?=_|$)|(?<=\d)[a-z]$", "", _PART_IN_NAME.sub("", file.stem))
     if known == [None, None]:
         stem = re.sub(r"\d+(?=\D*$)", "#", stem)
     elif known[0] is not None:

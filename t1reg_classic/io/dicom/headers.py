@@ -36,8 +36,9 @@ def read_frames(path: Path, descriptor: int) -> list[Frame] | Damaged:
     try:
         with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as file:
             read_tags(file, tags, _MR_CLASSES)
-        kind = uid.UID(tags.get("SOPClassUID") or tags["MediaStorageSOPClassUID"], 0)
-        if kind not in _MR_CLASSES and (kind.name != kind or not _is_cut(tags)):
+        # A class counts once something after it has been read, since it may be cut short.
+        after = {"MediaStorageSOPClassUID": "TransferSyntaxUID", "SOPClassUID": "SOPInstanceUID"}
+        if any(tags.get(key) not in {None, *_MR_CLASSES} and after[key] in tags for key in after):
             return []
         return _frames(path, tags) if _first(tags, "SamplesPerPixel", 1) == 1 else []
     except Exception as error:  # damaged bytes can make the parser raise nearly anything
@@ -46,11 +47,6 @@ def read_frames(path: Path, descriptor: int) -> list[Frame] | Damaged:
         return Damaged(
             path, message, _series_key(tags), tags.get("SOPInstanceUID", ""), "Rows" in tags
         )
-
-
-def _is_cut(tags: Tags) -> bool:
-    """Whether an unknown SOP class is a known one cut short, and not a vendor's own."""
-    return "TransferSyntaxUID" not in tags and "SeriesInstanceUID" not in tags
 
 
 def _frames(path: Path, tags: Tags) -> list[Frame]:

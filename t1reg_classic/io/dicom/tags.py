@@ -1,7 +1,7 @@
 """A quick reading of the few tags that tell series apart.
 
-pydicom's element parser does the parsing. What is left out is its Dataset, whose building and
-value checks take most of the time of a plain read.
+Most of a plain pydicom read goes into building objects for elements that are never used. Here
+ordinary elements are stepped over by their length (PS3.5, 7.1), and pydicom parses the others.
 """
 
 import mmap
@@ -15,10 +15,12 @@ from typing import Any
 from pydicom import uid
 from pydicom.datadict import dictionary_VR, tag_for_keyword
 from pydicom.filereader import data_element_generator
+from pydicom.valuerep import EXPLICIT_VR_LENGTH_32, STANDARD_VR
 
 from .vendors import PRIVATE_TAGS
 
 Tags = dict[str, Any]
+Element = tuple[int, str | None, Any, bool]  # tag, VR, value, whether little-endian
 
 _KEYWORDS = """
     MediaStorageSOPClassUID TransferSyntaxUID SOPClassUID SOPInstanceUID StudyInstanceUID PatientID
@@ -51,6 +53,9 @@ _WANTED = {*_STANDARD, *_CREATORS, *_MAYBE_PRIVATE, _PIXEL_DATA}
 _BINARY = {"US": "H", "SS": "h", "UL": "L", "SL": "l", "FL": "f", "FD": "d"}
 _UNDEFINED_LENGTH = 0xFFFFFFFF
 _MAX_INFLATED_BYTES = 2**30
+_END = -1
+_VRS = {vr.encode(): (vr.value, vr in EXPLICIT_VR_LENGTH_32) for vr in STANDARD_VR}
+_LAYOUTS = [[struct.Struct(order + f).unpack_from for f in ("HH2sH", "HHL", "L")] for order in "><"]
 
 
 def read_tags(file: mmap.mmap, tags: Tags, classes: Iterable[str]) -> None:
@@ -60,82 +65,106 @@ def read_tags(file: mmap.mmap, tags: Tags, classes: Iterable[str]) -> None:
     frame's into an item of "frames". "pixel_bytes" is set if the pixel data are all there.
     Reading stops early for a file that is of none of the SOP `classes`.
     """
-    file.seek(132 if file[128:132] == b"DICM" else 0)
-    meta = data_element_generator(file, False, True, stop_when=lambda tag, *_: tag >> 16 != 2)  # type: ignore[arg-type]
-    _collect(meta, tags, file)
+    end = _collect(_elements(file, 132 if file[128:132] == b"DICM" else 0, False, True, 2), tags)
     if tags.get("MediaStorageSOPClassUID") not in {None, *classes}:
         return
     syntax = tags.get("TransferSyntaxUID")
-    stream: Any = file
     content: Any = file
     if syntax == uid.DeflatedExplicitVRLittleEndian:
-        content = zlib.decompressobj(-zlib.MAX_WBITS).decompress(file.read(), _MAX_INFLATED_BYTES)
-        stream = BytesIO(content)
-    vr = content[stream.tell() + 4 : stream.tell() + 6]
-    implicit = not (vr.isalpha() and vr.isupper())
-    little = syntax != uid.ExplicitVRBigEndian
-    _collect(data_element_generator(stream, implicit, little, defer_size=1024), tags, content)
+        inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+        content, end = inflater.decompress(file[end:], _MAX_INFLATED_BYTES), 0
+    implicit = content[end + 4 : end + 6] not in _VRS
+    _collect(_elements(content, end, implicit, syntax != uid.ExplicitVRBigEndian), tags)
 
 
-def _collect(elements: Iterable[Any], tags: Tags, content: Any, standard: bool = True) -> None:
+def _elements(
+    content: Any, at: int, implicit: bool, little: bool, last_group: int = 0xFFFD
+) -> Iterator[Element]:
+    """The wanted elements from `at` on, then an `_END` whose value is where reading stopped."""
+    explicit_head, implicit_head, long_length = _LAYOUTS[little]
+    size, vr = len(content), None
+    while at + 8 <= size:
+        start = at + 8
+        if implicit:
+            group, number, length = implicit_head(content, at)
+        else:
+            group, number, code, length = explicit_head(content, at)
+            vr, is_long = _VRS.get(code, (None, False))
+            if is_long:
+                (length,), start = long_length(content, start), start + 4
+        if group > last_group:
+            break
+        if group == 0:
+            raise ValueError("a run of zeros")
+        tag = group << 16 | number
+        if length == _UNDEFINED_LENGTH or not (implicit or vr):
+            stream: Any = content if isinstance(content, mmap.mmap) else BytesIO(content)
+            stream.seek(at)
+            defer_size = 0 if tag == _PIXEL_DATA else None
+            parsed = next(data_element_generator(stream, implicit, little, defer_size=defer_size))
+            at = stream.tell()
+            yield tag, parsed.VR, length if tag == _PIXEL_DATA else parsed.value, little
+            continue
+        at = start + length
+        if tag in _WANTED and at <= size:
+            yield tag, vr, length if tag == _PIXEL_DATA else content[start:at], little
+    yield _END, None, at, little
+
+
+def _collect(elements: Iterable[Element], tags: Tags, standard: bool = True) -> int:
     creators = {}
-    for element in elements:
-        tag = int(element.tag)
-        if tag not in _WANTED:
-            continue
+    for tag, stated_vr, value, little in elements:
+        if tag == _END:
+            return int(value)
         if tag == _PIXEL_DATA:
-            if element.length == _UNDEFINED_LENGTH or element.value_tell + element.length <= len(
-                content
-            ):
-                tags["pixel_bytes"] = element.length
-            return
-        value = element.value
-        if value is None and element.length:  # deferred
-            value = content[element.value_tell : element.value_tell + element.length]
+            tags["pixel_bytes"] = value
+            break
         if not value:
-            continue
-        if tag in _CREATORS:
-            creators[tag] = value.strip(b" \0").upper()
             continue
         if tag in _STANDARD:
             if not standard:
                 continue
             name, vr = _STANDARD[tag]
+        elif tag in _CREATORS:
+            creators[tag] = value.strip(b" \0").upper()
+            continue
         else:
             creator = creators.get(tag & 0xFFFF0000 | tag >> 8 & 0xFF, b"")
             if (private := _PRIVATE.get((tag >> 16, creator, tag & 0xFF))) is None:
                 continue
             name, vr = private.label if private.role == "time" else private.role, private.vr
         if vr != "SQ":
-            stated = vr if element.VR in {None, "UN"} else element.VR
-            tags[name] = _decode(value, stated, vr, element.is_little_endian)
+            tags[name] = _decode(value, stated_vr, vr, little)
         elif name == "PerFrameFunctionalGroupsSequence":
             tags["frames"] = []
-            for item, source in _items(element, value):
+            for item in _items(value, stated_vr != "SQ", little):
                 tags["frames"].append({})
-                _collect(item, tags["frames"][-1], source)
+                _collect(item, tags["frames"][-1])
         else:
             # Philips' private items repeat standard tags, with a position half a pixel off.
-            for item, source in _items(element, value):
-                _collect(item, tags, source, standard and name != "frame")
+            for item in _items(value, stated_vr != "SQ", little):
+                _collect(item, tags, standard and name != "frame")
+    return 0
 
 
-def _items(element: Any, value: Any) -> Iterator[tuple[Iterable[Any], bytes]]:
+def _items(value: Any, implicit: bool, little: bool) -> Iterator[Iterable[Element]]:
     """The elements of each item of a sequence, which pydicom may have parsed already."""
     if not isinstance(value, bytes):
-        yield from ((item.values(), b"") for item in value)
+        for item in value:
+            yield ((int(e.tag), e.VR, e.value, little) for e in item.values())
         return
-    implicit, little = element.VR != "SQ", element.is_little_endian
-    stream = BytesIO(value)
-    while len(head := stream.read(8)) == 8:
-        (length,) = struct.unpack("<L" if little else ">L", head[4:])
-        item = stream if length == _UNDEFINED_LENGTH else BytesIO(stream.read(length))
-        yield list(data_element_generator(item, implicit, little)), value
+    at = 0
+    while at + 8 <= len(value):
+        *_, length = _LAYOUTS[little][1](value, at)
+        # An item ends at the next item's tag, or at its own delimiter.
+        elements = list(_elements(value, at + 8, implicit, little))
+        at = elements[-1][2] + 8 if length == _UNDEFINED_LENGTH else at + 8 + length
+        yield elements
 
 
 @lru_cache(maxsize=4096)
-def _decode(value: bytes, stated_vr: str, vr: str, little: bool) -> Any:
-    if code := _BINARY.get(stated_vr):
+def _decode(value: bytes, stated_vr: str | None, vr: str, little: bool) -> Any:
+    if code := _BINARY.get(stated_vr if stated_vr and stated_vr != "UN" else vr):
         numbers = tuple(n for (n,) in struct.iter_unpack("><"[little] + code, value))
         return numbers if vr in _BINARY or vr in {"DS", "IS"} else ""
     text = value.decode("latin-1").strip(" \0")

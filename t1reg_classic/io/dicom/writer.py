@@ -76,26 +76,26 @@ def _common(found: Found) -> Dataset:
     now = datetime.now()
     kinds = [kind for kind in first.protocol.sequence if kind in {"SE", "GR", "EP"}]
     common.update(
-        {
-            "SOPClassUID": uid.MRImageStorage,
-            "Modality": "MR",
-            "Manufacturer": "t1moco",
-            "SoftwareVersions": __version__,
-            "SeriesDate": f"{now:%Y%m%d}",
-            "SeriesTime": f"{now:%H%M%S}",
-            "ContentDate": f"{now:%Y%m%d}",
-            "ContentTime": f"{now:%H%M%S}",
-            "Laterality": None,
-            "ScanningSequence": kinds[:1] or ["RM"],
-            "SequenceVariant": "NONE",
-            "ScanOptions": None,
-            "BurnedInAnnotation": "NO",
-            "SamplesPerPixel": 1,
-            "PhotometricInterpretation": "MONOCHROME2",
-            "BitsAllocated": 16,
-            "BitsStored": 16,
-            "HighBit": 15,
-        }
+        _dataset(
+            SOPClassUID=uid.MRImageStorage,
+            Modality="MR",
+            Manufacturer="t1moco",
+            SoftwareVersions=__version__,
+            SeriesDate=f"{now:%Y%m%d}",
+            SeriesTime=f"{now:%H%M%S}",
+            ContentDate=f"{now:%Y%m%d}",
+            ContentTime=f"{now:%H%M%S}",
+            Laterality=None,
+            ScanningSequence=kinds[:1] or ["RM"],
+            SequenceVariant="NONE",
+            ScanOptions=None,
+            BurnedInAnnotation="NO",
+            SamplesPerPixel=1,
+            PhotometricInterpretation="MONOCHROME2",
+            BitsAllocated=16,
+            BitsStored=16,
+            HighBit=15,
+        )
     )
     return common
 
