@@ -153,8 +153,8 @@ def _as_before(series: Series, earlier: Result) -> Series:
     if series.scheme == facts["scheme"]:
         source = replace(source, scheme_from=facts["scheme_from"])
     if np.array_equal(np.asarray(series.times_ms), np.asarray(earlier.corrected.times_ms)):
-        notes = dict.fromkeys([*earlier.record["notes"], *source.notes])
-        source = replace(source, times_from=facts["times_from"], notes=tuple(notes))
+        notes = tuple(earlier.record["notes"])
+        source = replace(source, times_from=facts["times_from"], notes=notes)
     return replace(series, name=earlier.name, source=source)
 
 
@@ -240,7 +240,7 @@ def _run(
 
 def _describe(job: _Job, motion: Motion, quality: Quality) -> dict[str, Any]:
     series, options = job.series, job.options
-    notes = list(series.source.notes)
+    notes = [note[:1].upper() + note[1:].removesuffix(".") + "." for note in series.source.notes]
     if series.times_ms is None:
         notes.append("The series has no times, so it was registered without a fit; see --times.")
     return {

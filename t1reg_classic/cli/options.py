@@ -70,6 +70,6 @@ reading = stack(
         "select",
         multiple=True,
         metavar="NAME",
-        help="Take only this series, as `t1moco inspect` lists it. May be repeated.",
+        help="Take only the series with this name or scanner number. May be repeated.",
     ),
 )

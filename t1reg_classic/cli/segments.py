@@ -1,5 +1,6 @@
 """`t1moco segments`."""
 
+from glob import glob
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ def command(
 
 
 def _result_of(cell: str, results: tuple[Path, ...], table: Path | None) -> Path:
-    """A row names a RESULT, a result inside one, or a path from the table's folder."""
+    """A row names a RESULT, a result inside one, or a path or pattern from the table's folder."""
     if not (cell and table):
         if len(results) != 1:
             raise InputError(f"{table}: name each row's result in a column `result`")
@@ -56,6 +57,8 @@ def _result_of(cell: str, results: tuple[Path, ...], table: Path | None) -> Path
     written = Path(cell.replace("\\", "/")).expanduser()
     named = [path for path in results if cell in (path.name, str(path))]
     named += [path / written for path in results if (path / written).is_dir()]
+    if not named and "*" in cell:
+        named = [table.parent / match for match in glob(str(written), root_dir=table.parent)]  # noqa: PTH207
     if len({path.resolve() for path in named}) > 1:
-        raise InputError(f"{table}: several results are called {cell}; write its path instead")
+        raise InputError(f"{table}: {cell} fits several results; write the path of one")
     return named[0] if named else table.parent / written

@@ -6,6 +6,7 @@ from importlib.resources import files
 from typing import Any, Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
 from ..maps import Maps
@@ -38,7 +39,7 @@ class Scale:
         """
         values = np.asarray(t1_ms)
         values = values[np.isfinite(values)]
-        top = 1000.0 if values.size and np.percentile(values, 75) < 750 else 2000.0
+        top = 1000.0 if values.size and np.percentile(values, 90) < 950 else 2000.0
         x = np.e * (np.arange(256) + 0.5) / 256
         position = np.where(x < 1, x, 1 + np.log(x)) / 2
         return cls(lipari()[(256 * position).astype(int)], top, "T1, ms")
@@ -61,4 +62,9 @@ def tissue(frames: NDArray[Any]) -> NDArray[np.bool_]:
 
 def noise(body: NDArray[np.bool_], maps: Maps) -> NDArray[np.bool_]:
     """Air and lung, whose random T1 distracts. Dark tissue that fits well is not among them."""
-    return ~body & ~(maps.r_squared > 0.98)
+    good = maps.r_squared > 0.98
+    # Noise fits well here and there by chance; tissue does so throughout 5 x 5 pixels.
+    count: Any = np.pad(body | good, ((2, 2), (2, 2), (0, 0)), mode="edge").astype(np.uint8)
+    for axis in (0, 1):
+        count = sum(np.moveaxis(sliding_window_view(count, 5, axis), -1, 0))
+    return ~body & ~(good & (count > 18))

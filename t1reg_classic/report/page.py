@@ -139,6 +139,7 @@ def _images(
         "indices": [list(along) for along in indices],
         "edges": view.edges,
         "signed": after.signed,
+        "scheme": after.scheme,
         "lipari": scale.table.tolist(),
         "t1_top_ms": scale.top,
         "statuses": {int(status): status.name.lower().replace("_", " ") for status in Status},

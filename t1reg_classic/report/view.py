@@ -33,6 +33,13 @@ class View:
 
     @classmethod
     def of(cls, geometry: Geometry) -> Self:
+        shape, spacing = geometry.shape, geometry.spacing_mm
+        # A bare scaling is what arrays and converters get when the position is unknown. Their
+        # pixels are mostly still in the scanner's order, which is already radiological.
+        if (geometry.affine == np.diag(np.abs(np.diag(geometry.affine)))).all():
+            return cls(
+                (0, 1), (1, 1), shape[:2], (shape[0] * spacing[0], shape[1] * spacing[1]), ()
+            )
         directions = geometry.affine[:3, :2].T / np.array(geometry.spacing_mm)[:, None]
         # Rounding keeps the choice the same for every storage order of a 45-degree slice.
         plane = np.abs(np.cross(*directions)).round(4).argmax()
@@ -42,11 +49,8 @@ class View:
         steps = (1 if match[0, x] >= 0 else -1, 1 if match[1, y] >= 0 else -1)
         right, down = steps[0] * directions[x], steps[1] * directions[y]
         edges = tuple(_side(direction) for direction in (-right, right, -down, down))
-        # A bare scaling is what arrays and converters get when the position is unknown.
-        placed = (geometry.affine != np.diag(np.abs(np.diag(geometry.affine)))).any()
-        shape, spacing = geometry.shape, geometry.spacing_mm
         size_mm = (shape[x] * spacing[x], shape[y] * spacing[y])
-        return cls((x, y), steps, (shape[x], shape[y]), size_mm, edges if placed else ())
+        return cls((x, y), steps, (shape[x], shape[y]), size_mm, edges)
 
     def turn(self, array: NDArray[Any]) -> NDArray[Any]:
         """An (X, Y, ...) array as (..., rows, columns)."""

@@ -51,7 +51,9 @@ def show(browser):
 
 @pytest.fixture(scope="module")
 def series():
-    return simulate(3, snr=80, **SMALL).series
+    series = simulate(3, snr=80, **SMALL).series
+    axial = series.geometry.affine + np.outer([-80, -70, 0, 0], [0, 0, 0, 1])
+    return replace(series, geometry=t1.Geometry(series.geometry.shape, axial))
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +73,7 @@ def click(page, across, down, image="#t1-after"):
 def test_a_click_shows_that_pixels_t1_samples_and_curve(show, result):
     page, maps = show(result), result.maps
     (i, j), t1_ms = click(page, 44.5 / 96, 27.5 / 60)
-    assert (i, j) == (95 - 44, 59 - 27)  # RAS axes, so right and front lie at the top left
+    assert (i, j) == (95 - 44, 59 - 27)  # the patient's right and front lie at the top left
     assert t1_ms == pytest.approx(maps.t1_ms[i, j, 0], abs=0.6)
     titles = page.locator("#curve circle.after").all_text_contents()
     shown = [float(title.partition(": ")[2]) for title in titles]

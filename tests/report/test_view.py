@@ -36,8 +36,10 @@ def test_the_view_is_the_same_however_the_slice_is_stored(seed, way):
     assert view.turn(image)[0, row, column] == image[1, 2, 0]
 
 
-def test_a_grid_with_no_position_claims_no_sides():
-    assert View.of(Geometry.from_spacing((4, 3, 1), 1.5)).edges == ()
+def test_a_grid_with_no_position_is_shown_as_stored_and_claims_no_sides():
+    view = View.of(Geometry.from_spacing(IMAGE.shape, 1.5))
+    np.testing.assert_array_equal(view.turn(IMAGE), IMAGE.T)
+    assert view.edges == ()
 
 
 def test_the_t1_scale_is_lipari_with_its_middle_at_the_top_over_e():

@@ -1,6 +1,6 @@
 // The two charts, as SVG in a 420 x 360 box.
 
-const BOX = { left: 54, right: 408, top: 10, bottom: 316 };
+const BOX = { left: 64, right: 408, top: 10, bottom: 316 };
 
 function add(parent, tag, attributes, text = "") {
   const node = document.createElementNS(parent.namespaceURI, tag);

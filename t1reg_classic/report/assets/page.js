@@ -191,6 +191,7 @@ function drawPoint() {
     add(key, "i", { class: `key ${kind}` });
     key.append(text);
   }
+  if (data.scheme === "shmolli") key.append(". ShMOLLI fits the 2nd and 3rd samples only where T1 is short.");
 }
 
 function drawAll() {
