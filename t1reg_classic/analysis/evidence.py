@@ -64,10 +64,13 @@ class Binned:
             times_ms = series.times_ms[index].astype(np.float32)
             a, b, t1_star_ms = (image[:, :, index].T for image in (maps.a, maps.b, maps.t1_star_ms))
             curves = recovery(times_ms[kept, None, None], a, b, t1_star_ms)
-            misfit = _bin(np.copysign(magnitudes, curves) - curves, *sizes) / scale
+            residuals = np.copysign(magnitudes, curves) - curves
+            if series.scheme is Scheme.SHMOLLI:
+                # Its later trains lie off the curve by design, unless T1 is well within a beat.
+                short = maps.t1_ms[:, :, index].T < 0.1 * np.ptp(times_ms)
+                residuals[np.isin(kept, np.argsort(times_ms)[1:3])] *= short
+            misfit = _bin(residuals, *sizes) / scale
             misfit[~np.isfinite(misfit)] = 0
-            if series.scheme is Scheme.SHMOLLI:  # its later trains lie off the curve by design
-                misfit[np.isin(kept, np.argsort(times_ms)[1:3])] = 0
         if motion is None:
             field_mm = np.zeros((2, *frames.shape), np.float32)
         else:
@@ -137,40 +140,44 @@ def frame_features(binned: Binned) -> dict[str, _Array]:
     products = windows.products(binned.frames)
     precision = np.linalg.inv(products + 1e-7 * np.eye(count))
     unexplained = np.einsum("wii->wi", precision) / (precision**2).sum(axis=2)
-    power = np.einsum("wii->w", products)[:, None] / count
-    contrast = np.maximum(power - (windows.mean(binned.frames) ** 2).mean(axis=1)[:, None], 0)
-    usual = np.median(unexplained, axis=1, keepdims=True) + 0.003 * contrast
-    features = {"unlike": np.log(_worst(unexplained / usual, 10))}
+    powers = np.einsum("wii->wi", products)
+    power = powers.mean(axis=1, keepdims=True) + 1e-6
+    contrast = np.maximum(powers - windows.mean(binned.frames) ** 2, 0).mean(axis=1, keepdims=True)
+    oddness = unexplained / (np.median(unexplained, axis=1, keepdims=True) + 0.003 * contrast)
+    features = {"unlike": np.log(_worst(oddness, 10))}
 
-    # Registration may hide a beat in systole by shrinking the ventricle every way at once.
-    # Sliding and its errors shear instead.
+    # Registration hides a heart of another size by scaling it every way at once. Sliding and its
+    # errors shear instead, so each scaling counts against the strain that there is anyway.
     relative_mm = binned.field_mm - np.median(binned.field_mm, axis=1, keepdims=True)
     (xy, yy), (xx, yx) = np.gradient(relative_mm, *binned.spacing_mm[::-1], axis=(2, 3))
     tissue = np.minimum(binned.frames.max(axis=0) / 0.5, 1) ** 2
-    swell, *shears = (windows.mean(tissue * strain / 2) for strain in (xx + yy, xx - yy, xy + yx))
+    swell, *shears = (windows.mean(tissue * part / 2) for part in (xx + yy, xx - yy, xy + yx))
     shear = np.hypot(*shears)
-    features["shrink_pct"] = 100 * _worst(-swell - shear, 2)
-    features["swell_pct"] = 100 * _worst(swell - shear, 2)
-    features["shear_pct"] = 100 * _worst(shear, 10)
+    strain = 0.02 + _worst(np.hypot(swell, shear), 10)
+    features["shrink"] = np.maximum(_worst(-swell - shear, 2), 0) / strain
+    features["swell"] = np.maximum(_worst(swell - shear, 2), 0) / np.median(strain)
 
     if binned.misfit is not None:
-        squared = windows.mean(binned.misfit**2)
-        usual = np.median(squared, axis=1, keepdims=True) + 0.001 * power + 1e-9
-        features["misfit"] = np.log1p(_worst(squared / usual, 6))
+        usual = np.median(windows.mean(binned.misfit**2), axis=1, keepdims=True) + 0.001 * power
         features["bias"] = np.log1p(_worst(windows.mean(binned.misfit) ** 2 / usual, 6))
+        # A fault shows less where the frame is near its null, so the same oddness means more.
+        there = np.take_along_axis(powers / power, oddness.argsort(axis=0)[-10:], 0).mean(axis=0)
+        features["dimness"] = np.log((powers.mean(axis=0) / power.mean() + 0.01) / (there + 0.01))
     return features
 
 
 def misalignment_mm(binned: Binned) -> float | None:
-    """The shift that would explain the usual frame's misfit at edges; None without fit or edges."""
-    windows = Windows(binned)
-    if binned.misfit is None or not windows.chosen.any():
+    """The shift that would explain the misfit at edges; None without fit or edges."""
+    everywhere, windows = Windows(replace(binned, mask=None)), Windows(binned)
+    lit = everywhere.mean(binned.frames).max(axis=1) > 0.3
+    if binned.misfit is None or not lit.any() or not windows.chosen.any():
         return None
+    squared = binned.misfit**2
+    noise = np.percentile(everywhere.mean(squared)[lit].mean(axis=1), 10)
+    misfit = windows.mean(squared).mean(axis=1)
     down, across = np.gradient(binned.frames, *binned.spacing_mm[::-1], axis=(1, 2))
     slopes = windows.mean((down**2 + across**2) * binned.valid).mean(axis=1)
-    misfit = np.median(windows.mean(binned.misfit**2), axis=1)
-    noise = np.percentile(misfit, 10) if binned.mask is None else misfit.min() / 2
-    edged = slopes > max(np.median(slopes) * (binned.mask is None), noise, 1e-6)
+    edged = slopes >= max(np.median(slopes), noise, 1e-6)
     if not edged.any():
         return None
     shifts_mm = np.sqrt(4 * np.maximum(misfit[edged] - noise, 0) / slopes[edged])

@@ -99,7 +99,7 @@ def assess(
             raise InputError(f"a grid of {shape} does not fit frames of {corrected.geometry.shape}")
     if motion is not None and not motion.displacement_mm.any():
         motion = None
-    jacobian = motion and motion.jacobian()
+    jacobian = None if motion is None else motion.jacobian()
     slices = tuple(
         _assess_slice(corrected, index, motion, jacobian, maps, inside, options)
         for index in range(corrected.n_slices)
@@ -148,9 +148,9 @@ def _assess_slice(
         if mask is None and (status != Status.MISSING_SAMPLE).mean() > 0.5:
             status = status[status != Status.MISSING_SAMPLE]
         fitted = status == Status.OK
-        limit("fitted_pct", 100 * fitted.mean(), (100, 80, 50), "Only {:.0f}% of the {} has a T1.")
+        limit("fitted_pct", 100 * fitted.mean(), (100, 75, 45), "Only {:.0f}% of the {} has a T1.")
         if fitted.any():
-            r_squared = np.nanmedian(maps.r_squared[:, :, index][region])
+            r_squared = float(np.nanmedian(maps.r_squared[:, :, index][region]))
             reason = "The fit is poor: the median R squared in the {1} is {0:.2f}."
             limit("r_squared", r_squared, (1, 0.85, 0.6), reason)
         if not any(finding.severity >= 1 and finding.frame is not None for finding in findings):
@@ -199,8 +199,8 @@ def _odd_frames(binned: Binned, kept: _Array, registered: bool) -> Iterator[_Fin
             return
         if not registered:
             cause = "does not match the others: it has moved, or is corrupt"
-        elif terms["shrink_pct"][worst] > terms["unlike"][worst]:
-            cause = "shows a much smaller heart than the others, as a mistriggered beat does"
+        elif terms["shrink"][worst] > terms["unlike"][worst]:
+            cause = "had to be enlarged in one place to match the others, as a mistriggered beat is"
         else:
             cause = (
                 "does not match the others even after correction: it may lie in another plane "
