@@ -115,7 +115,7 @@ def _images(
     for index in range(after.n_slices):
         times = None if after.times_ms is None else after.times_ms[index]
         sample = np.nan_to_num(np.abs(frames[::4, ::4, index]))
-        white = np.percentile(sample, 99, axis=(0, 1))
+        white = np.percentile(sample, 97, axis=(0, 1))  # fat may saturate, so that the wall shows
         order = range(after.n_frames) if times is None else np.argsort(times, kind="stable")
         slices.append(
             {

@@ -173,7 +173,7 @@ function drawPoint() {
   if (model) {
     add(readout, "b", {}, `T1 ${shown("t1")} ± ${shown("sd")} ms`);
     details.push(`R² ${shown("r_squared", 3)}`);
-    if (arrays.t1_before) details.push(`before correction ${shown("t1_before")} ms`);
+    if (arrays.t1_before) details.push(`before: ${shown("t1_before")} ms`);
   } else if (arrays.t1) {
     add(readout, "b", {}, `No T1: ${data.statuses[valueAt("status")]}`);
   }
