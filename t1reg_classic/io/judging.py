@@ -228,7 +228,7 @@ def _files(group: Group) -> tuple[Path, ...]:
 
 def _notes(group: Group) -> tuple[str, ...]:
     notes = []
-    if group.protocol.moco:
+    if group.protocol.moco or schemes.has_word(group.protocol, r"\bmoco\b"):
         notes.append(
             "these frames are the scanner's motion-corrected (MOCO) copy, not the raw ones"
         )

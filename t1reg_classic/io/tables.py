@@ -48,7 +48,7 @@ def read_table(path: Path | str, required: Sequence[str]) -> list[Row]:
     """The rows below the first line that names every `required` column.
 
     Column names are matched in lower case, with underscores for spaces and punctuation. Titles,
-    empty rows, `#` comments and repeats of the header are passed over.
+    empty rows, `#` comments, repeats of the header and a closing total are passed over.
     """
     path = Path(path)
     text = read_text(path)
@@ -76,6 +76,8 @@ def read_table(path: Path | str, required: Sequence[str]) -> list[Row]:
         if any(cells[len(names) :]):
             raise row.error("more cells than columns; put quotes around a cell that holds a comma")
         rows.append(row)
+    if rows and records[-1][1][0].lower() in {"total", "sum"}:
+        rows.pop()
     if not rows:
         raise InputError(f"{path}: the table has no rows below its header")
     return rows

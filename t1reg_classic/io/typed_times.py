@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,12 @@ from numpy.typing import NDArray
 from ..errors import InputError
 from .tables import read_text
 
-_MAX_CHARACTERS = 2**20
+_MAX_CHARACTERS = 2**18
+_MAX_TITLE_LINES = 20
 _PLAIN = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)(e[+-]?\d+)?|inf", re.IGNORECASE)
 _GROUPED = re.compile(r"\d{1,3}(?:[ '\u2019]\d{3}(?:[.,]\d+)?|,\d{3}\.\d+|\.\d{3},\d+)")
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
+_SPACED_THOUSANDS = re.compile(r"(?<=\d)[\xa0\u202f\u2009](?=\d{3}\b)")
 _UNIT = re.compile(r"(?<=[\d.]) ?(msec|ms)\b", re.IGNORECASE)
 _TIME_COLUMN = re.compile(r"(?<![a-z])t[is](?![a-z])|time|^ms$", re.IGNORECASE)
 
@@ -29,11 +32,10 @@ def read_times(text_or_path: str | Path) -> NDArray[np.float64]:
     where, text = ("--times", given) if is_list else (given, read_text(Path(given), "replace"))
     if len(text) > _MAX_CHARACTERS:
         raise InputError(f"{where}: too long to be a list of times")
-    lines = _split(text)
-    start = next((at for at, (_, cells) in enumerate(lines) if _is_data(cells)), None)
-    if start is None:
+    lines = _split(unicodedata.normalize("NFKC", _SPACED_THOUSANDS.sub("'", text)))
+    rows = _named_column(where, lines) or _bare_rows(lines)
+    if not rows:
         raise InputError(f"{where}: no times found; give milliseconds as one row or one column")
-    rows = _time_cells(where, lines[start - 1][1] if start else [], lines[start:])
     values = [[_number(where, line, cell) for cell in cells] for line, cells in rows]
     flat = np.array([value for row in values for value in row])
     if flat.size > 1 and 0 < flat[np.isfinite(flat)].max(initial=0) <= 60 and np.median(flat) < 20:
@@ -54,14 +56,13 @@ def read_times(text_or_path: str | Path) -> NDArray[np.float64]:
 
 def _split(text: str) -> list[Line]:
     text = re.sub(r"\]\s*,\s*\[", "\n", text)
-    text = re.sub(r"(?<=\d)[\xa0\u202f\u2009](?=\d{3}\b)", "'", text).replace("\xa0", " ")
     lines = [
         (number, re.sub(r"[\[\]()]", "", _UNIT.sub("", line.partition("#")[0])))
         for number, line in enumerate(text.splitlines(), 1)
     ]
     numeric = [line.strip() for _, line in lines if re.search(r"(^|[\s,;|\"])\d", line)]
     numeric = [line for line in numeric if not re.search(r"[a-z]{2}", line, re.I)] or numeric
-    unquoted = re.sub(r'"[^"]*"', "0", "\n".join(numeric))
+    unquoted = re.sub(r'"[^"]*"', "quoted", "\n".join(numeric))
     delimiter = next((mark for mark in "\t;|," if mark in unquoted), " ")
     # Commas are decimal points in "97,5 177,5", and in a column of such numbers.
     words = unquoted.split()
@@ -112,28 +113,38 @@ def _is_data(cells: list[str]) -> bool:
 def _counts(cells: list[str]) -> bool:
     """Whether the cells number the frames."""
     return len(cells) > 1 and any(
-        cells == [str(first + n) for n in range(len(cells))] for first in (0, 1)
+        all(re.fullmatch(rf"0*{first + n}(\.0*)?", cell) for n, cell in enumerate(cells))
+        for first in (0, 1)
     )
 
 
-def _time_cells(where: str, header: list[str], lines: list[Line]) -> list[Line]:
-    """The lines without labels, frame numbers and other columns."""
-    lines = [(line, cells) for line, cells in lines if cells != header]
-    named = [at for at, cell in enumerate(header) if _TIME_COLUMN.search(cell)]
-    width = len(header)
-    if (
-        len(lines) > 2
-        and len(named) == 1
-        and sum(map(bool, header)) > 1
-        and all(len(cells) == width for _, cells in lines)
-    ):
+def _named_column(where: str, lines: list[Line]) -> list[Line]:
+    """The one column of times in a table with a header, if that is what the lines are."""
+    for start, (_, header) in enumerate(lines[:_MAX_TITLE_LINES]):
+        named = [at for at, cell in enumerate(header) if _TIME_COLUMN.search(cell)]
+        body = [
+            (line, cells + [""] * len(header)) for line, cells in lines[start:] if cells != header
+        ]
+        if (
+            len(named) != 1
+            or len(body) < 3
+            or not _is_number(body[1][1][named[0]])
+            or any(_TIME_COLUMN.search(cell) for cell in body[0][1][: named[0] + 1])
+            or any(sum(map(bool, cells)) > sum(map(bool, header)) for _, cells in body)
+        ):
+            continue
         for at, name in enumerate(header):
-            if re.match(r"frame|image|index", name, re.I) and not _counts(
-                [c[at] for _, c in lines]
-            ):
+            is_index = at != named[0] and re.fullmatch(r"frame|image|index", name, re.IGNORECASE)
+            if is_index and not _counts([cells[at] for _, cells in body]):
                 raise InputError(f"{where}: the frames are not in order; sort the rows by frame")
-        return [(line, [cells[named[0]]]) for line, cells in lines]
-    rows = [(line, [cell for cell in cells if cell]) for line, cells in lines]
+        return [(line, [cells[named[0]]]) for line, cells in body]
+    return []
+
+
+def _bare_rows(lines: list[Line]) -> list[Line]:
+    """The lines of numbers, without titles, row labels and frame numbers."""
+    start = next((at for at, (_, cells) in enumerate(lines) if _is_data(cells)), len(lines))
+    rows = [(line, [cell for cell in cells if cell]) for line, cells in lines[start:]]
     if all(len(cells) > 1 for _, cells in rows) and _counts([cells[0] for _, cells in rows]):
         return [(line, cells[1:]) for line, cells in rows]
     for _, cells in rows:

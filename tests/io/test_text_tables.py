@@ -24,6 +24,8 @@ TIMES = [97.5, 180, 1100, 2180]
         "TI,97.5,180,1100,2180",
         "frame,1,2,3,4\nTI,97.5,180,1100,2180",
         "TI1,TI2,TI3,TI4\n97.5,180,1100,2180",
+        '"frame","TI"\n"1","97.5"\n"2","180"\n"3","1100"\n"4","2180"',
+        "Inversion times\nTI,note\n97.5,ok\n180,ok\n1100,ok\n2180,ok",
         "1,97.5\n2,180\n3,1100\n4,2180",
         "frame;TI_ms;note\n0;97,5;first\n1;180;\n2;1100;\n3;2180;last",
         '"97.5",,\n"180",,\n"1,100.0",,\n"2\xa0180",,\n,,',
@@ -48,6 +50,7 @@ def test_times_list_and_rows_per_slice(tmp_path):
         ("100;180;1.100;2.180", "thousands"),
         ("100\n18O\n1100", "line 2"),
         ("frame,TI\n2,180\n1,100\n3,1100", "not in order"),
+        ("frame,TI\n1,n/a\n2,100\n3,1100", "line 2"),
         ("", "no times"),
     ],
 )
@@ -61,6 +64,7 @@ def test_unclear_times_are_refused(tmp_path, text, cause):
     "text",
     [
         "rv_i,mask\n1.5,a b.nii\n",
+        "id,rv_i,mask\nx,1.5,a b.nii\nTotal,1.5,\n",
         "\ufeffMy points\r\n\r\n RV I ;Mask;\r\n;;\r\n1,5; a b.nii;\r\n",
         'mask\trv-i\n"a b.nii"\t1.5',
     ],
