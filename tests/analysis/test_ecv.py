@@ -139,3 +139,20 @@ def test_other_anatomy_in_the_same_place_is_refused(native, truth, fitted):
     other = simulate(2, CASE, post_contrast=True, rotation_deg=120, off_centre_mm=(35, 20)).series
     with pytest.raises(t1.InputError, match="do not correspond"):
         t1.ecv(native, fitted(other), outline_of(truth), 0.42)
+
+
+def test_each_marked_slice_of_a_stack_is_measured(native, post, truth, fitted):
+    def stack(result):
+        series = result.corrected
+        frames = series.frames.repeat(3, axis=2)
+        return fitted(t1.Series.from_array(frames, series.times_ms[0], (1.5, 1.5, 8), "sasha"))
+
+    pair, mask = (stack(native), stack(post)), truth.labels * [1, 0, 1]
+    outline = replace(outline_of(truth), mask=mask)
+    with pytest.raises(t1.InputError, match="--slice"):
+        t1.ecv(*pair, outline, 0.42)
+    outlines = [replace(outline, slice_index=0), replace(outline, slice_index=2, level="apical")]
+    found = t1.ecv(*pair, outlines, 0.42)
+    assert [row["segment"] for row in found.table.rows if row["segment"]] == list(range(7, 17))
+    assert [part["post_slice"] for part in found.record["slices"]] == [0, 2]
+    assert np.isnan(found.ecv_pct[:, :, 1]).all()
