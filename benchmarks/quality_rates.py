@@ -23,27 +23,36 @@ FIRST_CALIBRATION_SEED, FIRST_CHECK_SEED = 0, 100_000
 FALSE_ALARMS = 0.06  # on the calibration seeds, which leaves room below 10% on others
 
 
-def corrected_case(seed):
+def simulated(seed):
     fault = list(Fault)[seed // 2 % len(Fault)] if seed % 2 else None
-    series, truth = simulate(seed, random_case(seed, fault=fault))
-    motion = t1.register(series)
-    corrected = motion.apply(series)
-    return corrected, motion, t1.fit(corrected), truth
+    return simulate(seed, random_case(seed, fault=fault))
 
 
 def features_of(seed):
-    corrected, motion, maps, truth = corrected_case(seed)
-    kept = np.arange(corrected.n_frames)
-    slices = [
-        Binned.of_slice(corrected, 0, kept, motion, fit, mask)
-        for fit in (maps, None)
-        for mask in (None, truth.labels > 0)
-    ]
-    return {quality.model_name(b): frame_features(b) for b in slices}, truth.fault_frame
+    series, truth = simulated(seed)
+    motions = [t1.register(series)]
+    # Some faulty series also count as their true motion leaves them, as a stiffer method would.
+    if truth.case.fault and seed % 4 == 1:
+        motions.append(truth.motion)
+    cases = []
+    for motion in motions:
+        corrected, kept = motion.apply(series), np.arange(series.n_frames)
+        slices = [
+            Binned.of_slice(corrected, 0, kept, motion, maps, mask)
+            for maps in (t1.fit(corrected), None)
+            for mask in (None, truth.labels > 0)
+        ]
+        cases.append(
+            ({quality.model_name(b): frame_features(b) for b in slices}, truth.fault_frame)
+        )
+    return cases
 
 
 def verdicts_of(seed):
-    corrected, motion, maps, truth = corrected_case(seed)
+    series, truth = simulated(seed)
+    motion = t1.register(series)
+    corrected = motion.apply(series)
+    maps = t1.fit(corrected)
     results = [quality.assess(corrected, motion, maps, mask=m).worst for m in (None, truth.labels)]
     return truth.case.fault or "sound", [
         (result.verdict != "pass", truth.fault_frame in result.suspect_frames) for result in results
@@ -81,7 +90,8 @@ def main():
     args = parser.parse_args()
 
     if args.calibrate:
-        cases = over_seeds(features_of, FIRST_CALIBRATION_SEED, args.calibrate, args.jobs)
+        by_seed = over_seeds(features_of, FIRST_CALIBRATION_SEED, args.calibrate, args.jobs)
+        cases = [case for cases in by_seed for case in cases]
         weights = {name: train([(f[name], frame) for f, frame in cases]) for name in cases[0][0]}
         quality.WEIGHTS_FILE.write_text(json.dumps(weights, indent=2) + "\n")
     if not args.count:

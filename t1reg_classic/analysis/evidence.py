@@ -144,15 +144,11 @@ def frame_features(binned: Binned) -> dict[str, _Array]:
     power = powers.mean(axis=1, keepdims=True) + 1e-6
     contrast = np.maximum(powers - windows.mean(binned.frames) ** 2, 0).mean(axis=1, keepdims=True)
     oddness = unexplained / (np.median(unexplained, axis=1, keepdims=True) + 0.003 * contrast)
-    features = {"unlike": np.log(_worst(oddness, 10))}
+    features = {"unlike": np.log(_worst(oddness, 4))}
 
     # Registration hides a heart of another size by scaling it every way at once. Sliding and its
     # errors shear instead, so each scaling counts against the strain that there is anyway.
-    relative_mm = binned.field_mm - np.median(binned.field_mm, axis=1, keepdims=True)
-    (xy, yy), (xx, yx) = np.gradient(relative_mm, *binned.spacing_mm[::-1], axis=(2, 3))
-    tissue = np.minimum(binned.frames.max(axis=0) / 0.5, 1) ** 2
-    swell, *shears = (windows.mean(tissue * part / 2) for part in (xx + yy, xx - yy, xy + yx))
-    shear = np.hypot(*shears)
+    swell, shear = _strains(binned, windows)
     strain = 0.02 + _worst(np.hypot(swell, shear), 10)
     features["shrink"] = np.maximum(_worst(-swell - shear, 2), 0) / strain
     features["swell"] = np.maximum(_worst(swell - shear, 2), 0) / np.median(strain)
@@ -182,6 +178,24 @@ def misalignment_mm(binned: Binned) -> float | None:
         return None
     shifts_mm = np.sqrt(4 * np.maximum(misfit[edged] - noise, 0) / slopes[edged])
     return float(np.percentile(shifts_mm, 75))
+
+
+def shrinkage_pct(binned: Binned) -> _Array:
+    """Per frame, the most that a window is smaller than in the usual frame, in every direction."""
+    windows = Windows(binned)
+    if not windows.chosen.any():
+        return np.zeros(len(binned.frames))
+    swell, shear = _strains(binned, windows)
+    return 100 * np.maximum(_worst(-swell - shear, 1), 0)
+
+
+def _strains(binned: Binned, windows: Windows) -> tuple[_Array, _Array]:
+    """The even and the shearing part of each frame's Jacobian in tissue, less the usual frame's."""
+    relative_mm = binned.field_mm - np.median(binned.field_mm, axis=1, keepdims=True)
+    (xy, yy), (xx, yx) = np.gradient(relative_mm, *binned.spacing_mm[::-1], axis=(2, 3))
+    tissue = np.minimum(binned.frames.max(axis=0) / 0.5, 1) ** 2
+    swell, *shears = (windows.mean(tissue * part / 2) for part in (xx + yy, xx - yy, xy + yx))
+    return swell, np.hypot(*shears)
 
 
 def _worst(figures: _Array, count: int) -> _Array:

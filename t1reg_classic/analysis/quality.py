@@ -17,11 +17,12 @@ from ..fitting import FitOptions, check, fit
 from ..maps import Maps, Status
 from ..motion import Motion
 from ..series import Series
-from .evidence import Binned, frame_features, misalignment_mm, tissue_level
+from .evidence import Binned, frame_features, misalignment_mm, shrinkage_pct, tissue_level
 
 WEIGHTS_FILE = Path(__file__).with_name("quality_weights.json")
 _LOG_ODDS_TO_FAIL = 4.0
 _MOST_SUSPECTS = 3
+_SHRUNK = "had to be enlarged in one place to match the others, as a mistriggered beat is"
 _Array = NDArray[Any]
 
 
@@ -133,14 +134,16 @@ def _assess_slice(
     binned = Binned.of_slice(series, index, kept, motion, maps, mask)
     findings, figures = list(_odd_frames(binned, kept, motion is not None)), {}
 
-    def limit(name: str, value: float, steps: tuple[float, float, float], reason: str) -> None:
+    def limit(
+        name: str, value: float, steps: tuple[float, ...], reason: str, frame: int | None = None
+    ) -> None:
         """`steps` are the values that are ideal, that need review and that fail."""
         figures[name] = round(float(value), 4)
         ideal, review, fail = steps
         severity = min((value - ideal) / (review - ideal), 1) + max(
             (value - review) / (fail - review), 0
         )
-        findings.append(_Finding(float(severity), reason.format(value, place)))
+        findings.append(_Finding(float(severity), reason.format(value, place), frame))
 
     if maps is not None:
         status = maps.status[:, :, index][region]
@@ -163,13 +166,16 @@ def _assess_slice(
         folded = (jacobian[:, :, index].T[kept].min(axis=0).T <= 0)[region]
         reason = "The correction folds {:.1f}% of the {} over itself."
         limit("folded_pct", 100 * folded.mean(), (0, 0.1, 2), reason)
+        shrunk = shrinkage_pct(binned)
+        frame = int(kept[shrunk.argmax()])
+        limit("shrinkage_pct", shrunk.max(), (0, 20, 35), f"Frame {frame} {_SHRUNK}.", frame)
 
     severity = max([0, *(finding.severity for finding in findings)])
     flagged = sorted((f for f in findings if f.severity >= 1), key=lambda f: -f.severity)
     return SliceQuality(
         verdict=list(Verdict)[min(int(severity), 2)],
         score=round(100 * 0.5**severity, 1),
-        reasons=tuple(finding.reason for finding in flagged),
+        reasons=tuple(dict.fromkeys(finding.reason for finding in flagged)),
         suspect_frames=tuple(sorted({f.frame for f in flagged if f.frame is not None})),
         figures=figures,
     )
@@ -200,7 +206,7 @@ def _odd_frames(binned: Binned, kept: _Array, registered: bool) -> Iterator[_Fin
         if not registered:
             cause = "does not match the others: it has moved, or is corrupt"
         elif terms["shrink"][worst] > terms["unlike"][worst]:
-            cause = "had to be enlarged in one place to match the others, as a mistriggered beat is"
+            cause = _SHRUNK
         else:
             cause = (
                 "does not match the others even after correction: it may lie in another plane "
