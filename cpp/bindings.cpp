@@ -4,11 +4,16 @@
 #include <pybind11/stl.h>
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "consistency.hpp"
+#include "descriptor.hpp"
 #include "field.hpp"
 #include "parallel.hpp"
+#include "similarity.hpp"
+#include "solver.hpp"
 
 namespace py = pybind11;
 using namespace pybind11::literals;
@@ -17,6 +22,7 @@ using namespace t1moco;
 namespace {
 
 using Array = py::array_t<float, py::array::c_style | py::array::forcecast>;
+using Optional = std::optional<Array>;
 using Sizes = std::vector<py::ssize_t>;
 using Pair = std::array<float, 2>;
 
@@ -39,6 +45,20 @@ Shape shape_from(const py::array& array, int axis) {
 Shape field_shape(const Array& field) {
   require(field, "field", {2, kAny, kAny, kAny});
   return shape_from(field, 1);
+}
+
+const float* optional_data(const Optional& array, const char* name, const Sizes& sizes) {
+  if (!array) return nullptr;
+  require(*array, name, sizes);
+  return array->data();
+}
+
+Shape spline_shape(const Array& control, const Banded& along_y, const Banded& along_x) {
+  require(control, "control", {2, kAny, along_y.columns(), along_x.columns()});
+  const Shape shape{static_cast<int>(control.shape(1)), along_y.rows(), along_x.rows()};
+  if (std::min({shape.count, shape.height, shape.width}) < 2)
+    throw py::value_error("warping needs at least 2 frames of 2 x 2 pixels");
+  return shape;
 }
 
 // Allocates a result and lets `kernel` fill it while other Python threads run.
@@ -77,5 +97,82 @@ PYBIND11_MODULE(_kernels, m) {
     const Shape s = field_shape(field);
     return filled({s.count, s.height, s.width},
                   [&](float* out) { jacobian(field.data(), s, {spacing[0], spacing[1]}, out); });
+  });
+
+  py::class_<Banded>(m, "Banded").def(py::init([](Array matrix) {
+    require(matrix, "matrix", {kAny, kAny});
+    return Banded(matrix.data(), matrix.shape(0), matrix.shape(1));
+  }));
+  m.def("separable", [](Array images, const Banded& along_y, const Banded& along_x) {
+    const Sizes leading(images.shape(),
+                        images.shape() + std::max<py::ssize_t>(images.ndim() - 2, 0));
+    const auto with = [&](int height, int width) {
+      Sizes sizes = leading;
+      sizes.insert(sizes.end(), {height, width});
+      return sizes;
+    };
+    require(images, "images", with(along_y.columns(), along_x.columns()));
+    const int count = images.size() / along_y.columns() / along_x.columns();
+    return filled(with(along_y.rows(), along_x.rows()),
+                  [&](float* out) { separable(images.data(), count, along_y, along_x, out); });
+  });
+
+  m.def("describe", [](Array images, std::array<std::array<int, 2>, kLanes> pairs, bool modified,
+                       float sharpness, float guard) {
+    require(images, "images", {kAny, kAny, kAny});
+    const Shape s = shape_from(images, 0);
+    Offset offsets[kLanes];
+    for (int c = 0; c < kLanes; ++c) offsets[c] = {pairs[c][0], pairs[c][1]};
+    return filled({s.count, s.height, s.width, kLanes}, [&](float* out) {
+      describe(images.data(), s, offsets, {modified, sharpness, guard}, out);
+    });
+  });
+  m.def("linearise_similarity",
+        [](Array descriptors, Array control, const Banded& along_y, const Banded& along_x,
+           Optional target, int cell, float softness) {
+          const Shape s = spline_shape(control, along_y, along_x);
+          require(descriptors, "descriptors", {s.count, s.height, s.width, kLanes});
+          const float* fixed = optional_data(target, "target", {s.height, s.width, kLanes});
+          if (cell < 1) throw py::value_error("a cell must be at least 1 pixel");
+          return filled(
+              {5, s.count, divide_up(s.height, cell), divide_up(s.width, cell)}, [&](float* out) {
+                const Spline spline(control.data(), s.count, along_y, along_x);
+                linearise_similarity(descriptors.data(), spline, fixed, cell, softness, out);
+              });
+        });
+
+  m.attr("CELL") = kCell;
+  m.attr("MOST_COUPLED_FRAMES") = kMostFrames;
+  m.def("linearise_consistency", [](Array frames, Array control, const Banded& along_y,
+                                    const Banded& along_x, Optional bases, std::array<float, 5> c) {
+    const Shape s = spline_shape(control, along_y, along_x), cells = cells_over(s);
+    require(frames, "frames", {s.count, s.height, s.width});
+    const float* curves = optional_data(bases, "bases", {kAny, 2, s.count});
+    const int bins = bases ? bases->shape(0) : 0;
+    if (s.count > kMostFrames) throw py::value_error("too many frames to couple");
+    return filled({s.count * (2 * s.count + 3), cells.height, cells.width}, [&](float* out) {
+      const Spline spline(control.data(), s.count, along_y, along_x);
+      linearise_consistency(frames.data(), spline, curves, bins, {c[0], c[1], c[2], c[3], c[4]},
+                            out);
+    });
+  });
+
+  m.def("newton_step", [](Array control, Array gradient, Optional separate, Optional coupled,
+                          Array mixing, std::array<float, 3> weights, int iterations) {
+    const Shape s = field_shape(control);
+    require(gradient, "gradient", {2, s.count, s.height, s.width});
+    require(mixing, "mixing", {s.count, s.count});
+    const Curvature curvature{
+        optional_data(separate, "separate", {3, s.count, s.height, s.width}),
+        optional_data(coupled, "coupled", {s.count * (2 * s.count + 1), s.height, s.width})};
+    const Penalty penalty{mixing.data(), weights[0], weights[1], weights[2]};
+    return filled({2, s.count, s.height, s.width}, [&](float* out) {
+      newton_step(control.data(), gradient.data(), s, curvature, penalty, iterations, out);
+    });
+  });
+  m.def("difference_moments", [](Array control) {
+    const Shape s = field_shape(control);
+    return filled({s.count, s.count},
+                  [&](float* out) { difference_moments(control.data(), s, out); });
   });
 }

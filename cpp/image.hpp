@@ -18,9 +18,15 @@ struct Spacing {
   float x, y;
 };
 
+// std::min and std::max return references, which keeps loops from vectorising.
+template <class T>
+T lesser(T a, T b) {
+  return a < b ? a : b;
+}
+
 // Also maps NaN to 0, so that the result is always safe as an index.
 inline float clamp_position(float position, int size) {
-  return std::min(std::max(0.0f, position), static_cast<float>(size - 1));
+  return lesser(position > 0 ? position : 0.0f, static_cast<float>(size - 1));
 }
 
 // The four pixels around a position and their weights; the edge pixels extend outwards.

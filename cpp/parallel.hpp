@@ -58,4 +58,11 @@ void parallel_for(int count, const Task& task) {
   for (int index = 0; index < count; ++index) run(task, index);
 }
 
+// As above, with one `task(begin, end)` per thread, for work that has a cost of starting.
+template <class Task>
+void parallel_ranges(int count, const Task& task) {
+  const int parts = std::min(count, thread_count.load());
+  parallel_for(parts, [&](int part) { task(part * count / parts, (part + 1) * count / parts); });
+}
+
 }  // namespace t1moco

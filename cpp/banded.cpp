@@ -1,0 +1,53 @@
+#include "banded.hpp"
+
+#include "parallel.hpp"
+
+namespace t1moco {
+
+Banded::Banded(const float* matrix, int rows, int columns)
+    : columns_(columns), stride_(kLanes), first_(rows), length_(rows) {
+  for (int row = 0; row < rows; ++row) {
+    const float* entries = matrix + std::ptrdiff_t{row} * columns;
+    int first = 0, end = columns;
+    while (first < end && entries[first] == 0) ++first;
+    while (first < end && entries[end - 1] == 0) --end;
+    first_[row] = first;
+    length_[row] = end - first;
+    stride_ = std::max(stride_, round_up(end - first, kLanes));
+  }
+  weights_.resize(rows * stride_);
+  for (int row = 0; row < rows; ++row)
+    std::copy_n(matrix + std::ptrdiff_t{row} * columns + first_[row], length_[row],
+                &weights_[row * stride_]);
+}
+
+void separable(const float* images, int count, const Banded& along_y, const Banded& along_x,
+               float* out) {
+  const Shape from{count, along_y.columns(), along_x.columns()};
+  const Shape to{count, along_y.rows(), along_x.rows()};
+  parallel_ranges(count, [&](int begin, int end) {
+    std::vector<float> row(from.width + along_x.padding());
+    // The pass along x is the dearer one, so it runs where there are fewer rows.
+    const bool y_first = to.height <= from.height;
+    const Scratch strips(y_first ? 0 : from.height * to.width);
+    for (int k = begin; k < end; ++k) {
+      const float* image = images + k * from.pixels();
+      float* result = out + k * to.pixels();
+      if (y_first) {
+        for (int y = 0; y < to.height; ++y) {
+          along_y.combine_rows(y, image, from.width, row.data());
+          along_x.multiply(row.data(), result + y * to.width);
+        }
+        continue;
+      }
+      for (int y = 0; y < from.height; ++y) {
+        std::copy_n(image + y * from.width, from.width, row.data());
+        along_x.multiply(row.data(), &strips[y * to.width]);
+      }
+      for (int y = 0; y < to.height; ++y)
+        along_y.combine_rows(y, strips.get(), to.width, result + y * to.width);
+    }
+  });
+}
+
+}  // namespace t1moco

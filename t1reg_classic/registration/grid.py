@@ -1,0 +1,128 @@
+"""The two lattices of a level, its pixels and its control points, and the maps between them.
+
+Both span the image's whole extent, so nothing depends on which way the image is stored.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _kernels
+
+Array = NDArray[np.float32]
+
+_FEWEST_PIXELS = 8
+_FEWEST_PIXELS_PER_SPAN = 4
+_BLUR_PIXELS = 0.5
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Pairs are (Y, X). A field is its control points, (2, frames, spans + 3...) in mm, x first."""
+
+    pixels: tuple[int, int]
+    spans: tuple[int, int]
+    extent_mm: tuple[float, float]
+    span_mm: float
+
+    @classmethod
+    def over(
+        cls,
+        shape: tuple[int, ...],
+        spacing_mm: tuple[float, float],
+        pixel_mm: float,
+        span_mm: float,
+    ) -> Self:
+        """The grid nearest to these sizes, with square pixels no finer than the image's own."""
+        height_mm, width_mm = shape[-2] * spacing_mm[1], shape[-1] * spacing_mm[0]
+        pixel_mm = max(min(pixel_mm, min(height_mm, width_mm) / _FEWEST_PIXELS), *spacing_mm)
+        span_mm = max(span_mm, _FEWEST_PIXELS_PER_SPAN * pixel_mm)
+
+        def count(size_mm: float, fewest: int) -> tuple[int, int]:
+            return max(round(height_mm / size_mm), fewest), max(round(width_mm / size_mm), fewest)
+
+        return cls(count(pixel_mm, 2), count(span_mm, 1), (height_mm, width_mm), span_mm)
+
+    @property
+    def pixel_mm(self) -> float:
+        return (self.extent_mm[0] / self.pixels[0] + self.extent_mm[1] / self.pixels[1]) / 2
+
+    def shrink(self, images: Array) -> Array:
+        """Source images on this grid's pixels."""
+        if images.shape[-2:] == self.pixels:
+            return images
+        return _kernels.separable(images, *map(_shrinking, images.shape[-2:], self.pixels))
+
+    def zero(self, frames: int) -> Array:
+        return np.zeros((2, frames, self.spans[0] + 3, self.spans[1] + 3), np.float32)
+
+    def adopt(self, control: Array) -> Array:
+        """The nearest field on this grid to one from another."""
+        spans = (size - 3 for size in control.shape[-2:])
+        return _kernels.separable(control, *map(_refitting, spans, self.spans))
+
+    def dense(self, control: Array, shape: tuple[int, ...]) -> Array:
+        """The field at each pixel of an image of this extent, (2, frames, Y, X)."""
+        return _kernels.separable(control, *map(_evaluating, shape[-2:], self.spans))
+
+    def spline(self, control: Array) -> tuple[Array, _kernels.Banded, _kernels.Banded]:
+        """The field as the kernels take it: control points in pixels, and the two bases."""
+        per_mm = np.divide(self.pixels, self.extent_mm, dtype=np.float32)[::-1]
+        along_y, along_x = map(_evaluating, self.pixels, self.spans)
+        return control * per_mm[:, None, None, None], along_y, along_x
+
+    def gather(self, cells: Array, cell: int, focus: Array | None) -> Array:
+        """Sum values of `cell` x `cell` blocks onto the control points, with B-spline weights."""
+        counts = cells.shape[-2:]
+        if focus is not None:
+            rows, columns = (
+                np.minimum(np.arange(count) * cell + cell // 2, size - 1)
+                for count, size in zip(counts, self.pixels, strict=True)
+            )
+            cells = cells * focus[np.ix_(rows, columns)]
+        return _kernels.separable(
+            cells, *map(_gathering, self.pixels, self.spans, (cell, cell), counts)
+        )
+
+
+def gaussian_weights(size: int, count: int, sigma: float) -> _kernels.Banded:
+    """Means of `size` pixels around `count` even positions; `sigma` is in those pixels."""
+    distance = (np.arange(count)[:, None] + 0.5) * size / count - 0.5 - np.arange(size)
+    weights = np.exp(-0.5 * np.minimum(np.abs(distance / sigma), 5) ** 2)
+    weights[weights < 1e-3] = 0
+    return _kernels.Banded(weights / weights.sum(axis=1, keepdims=True))
+
+
+def _basis(positions: NDArray[Any], spans: int) -> NDArray[np.float64]:
+    """Cubic B-spline weights, (positions, spans + 3), for positions from 0 to 1."""
+    x = np.abs(positions[:, None] * spans - np.arange(-1, spans + 2))
+    far, near = np.maximum(2 - x, 0), np.maximum(1 - x, 0)
+    return (far * far * far - 4 * near * near * near) / 6
+
+
+def _centres(count: int) -> NDArray[np.float64]:
+    return (np.arange(count) + 0.5) / count
+
+
+@lru_cache(64)
+def _shrinking(size: int, count: int) -> _kernels.Banded:
+    return gaussian_weights(size, count, _BLUR_PIXELS * max(size / count, 1))
+
+
+@lru_cache(64)
+def _evaluating(size: int, spans: int) -> _kernels.Banded:
+    return _kernels.Banded(_basis(_centres(size), spans))
+
+
+@lru_cache(64)
+def _gathering(size: int, spans: int, cell: int, count: int) -> _kernels.Banded:
+    return _kernels.Banded(_basis(np.minimum((np.arange(count) + 0.5) * cell / size, 1), spans).T)
+
+
+@lru_cache(64)
+def _refitting(old_spans: int, spans: int) -> _kernels.Banded:
+    at = _centres(4 * spans)
+    return _kernels.Banded(np.linalg.lstsq(_basis(at, spans), _basis(at, old_spans))[0])

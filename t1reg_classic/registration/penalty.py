@@ -1,0 +1,68 @@
+"""The penalties on roughness and on size, scaled to the motion that a series shows.
+
+Breathing moves all frames in one pattern, by different amounts. So the penalties act on the
+principal modes of the frames' strain, and are lighter for a mode that is already large. A series
+with no large mode is held nearly still, and a deep breath is not held back.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _kernels
+from .grid import Array, Grid
+
+_USUAL_STRAIN = 0.03
+# Stops one mode from being far freer than the rest.
+_SHARED = 0.01
+_ITERATIONS = 10
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """Half the integral of stretch |grad u|^2 + bending |laplacian u|^2 + size |u|^2, u in mm.
+
+    Attributes:
+        adaptivity: A mode of strain s is weighted by (usual strain / s) ^ (2 adaptivity).
+        least_strain: Is added to s, in quadrature.
+    """
+
+    stretch: float
+    bending: float
+    size: float = 1e-5
+    adaptivity: float = 0.0
+    least_strain: float = _USUAL_STRAIN
+
+    def step(
+        self,
+        control: Array,
+        grid: Grid,
+        gradient: Array,
+        separate: Array | None,
+        coupled: Array | None,
+    ) -> Array:
+        """One Gauss-Newton step on the data's terms and these. It keeps the frames' mean."""
+        mixing = np.eye(control.shape[1], dtype=np.float32)
+        if self.adaptivity:
+            variances, modes = _strain_modes(control, grid)
+            variances += self.least_strain**2 + _SHARED * variances.mean()
+            mixing = (modes * (_USUAL_STRAIN**2 / variances) ** self.adaptivity) @ modes.T
+        area = grid.span_mm**2
+        weights = (self.size * area, self.stretch, self.bending / area)
+        return _kernels.newton_step(
+            control, gradient, separate, coupled, mixing, weights, _ITERATIONS
+        )
+
+
+def drop_weak_modes(control: Array, grid: Grid, strain: float) -> Array:
+    """Shrink towards zero the modes whose strain is below about `strain`."""
+    variances, modes = _strain_modes(control, grid)
+    kept = (modes * (variances / (variances + strain**2))) @ modes.T
+    return np.einsum("kl,alyx->akyx", kept, control)
+
+
+def _strain_modes(control: Array, grid: Grid) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """The eigenvalues and eigenvectors, across frames, of the field's mean squared gradient."""
+    variances, modes = np.linalg.eigh(_kernels.difference_moments(control))
+    return np.maximum(variances, 0) / grid.span_mm**2, modes

@@ -1,0 +1,126 @@
+"""The accuracy and the options of the mo-MIND optimiser."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from motion_error import residual_mm
+from scipy import ndimage
+
+import t1reg_classic as t1
+from t1reg_classic import _kernels
+from t1reg_classic.registration import Settings, align
+from t1reg_classic.registration.folding import LEAST_AREA, unfold
+from t1reg_classic.registration.similarity import describe
+from t1reg_classic.simulate import random_case, simulate
+
+
+@pytest.fixture(scope="module")
+def breathing():
+    return simulate(3, shape=(150, 128), spacing_mm=1.7, breathing_mm=15, rotation_deg=70)
+
+
+@given(st.integers(0, 10_000))
+def test_any_simulated_series_ends_well_aligned(seed):
+    series, truth = simulate(seed, random_case(seed))
+    motion = t1.register(series)
+    before = residual_mm(t1.Motion.zero(series), truth)
+    assert residual_mm(motion, truth) < min(before + 0.2, 1.2)
+    assert motion.jacobian().min() > 0
+
+
+@pytest.mark.parametrize(
+    "settings", [Settings(template="pca"), Settings(region="dense"), Settings(descriptor="mind")]
+)
+def test_the_papers_choices_work_and_matter(breathing, settings):
+    motion = t1.register(breathing.series, settings=settings)
+    assert residual_mm(motion, breathing.truth) < 1
+    assert (
+        np.abs(motion.displacement_mm - t1.register(breathing.series).displacement_mm).max() > 0.1
+    )
+
+
+def test_an_unknown_choice_names_the_valid_ones():
+    with pytest.raises(t1.InputError, match="mean or pca"):
+        Settings(template="median")
+
+
+def test_the_descriptor_is_informative_and_blind_to_contrast(breathing):
+    image = breathing.series.frames[:, :, 0, 4].T[None]
+    (descriptor,), (inverted,) = describe(image, Settings()), describe(900 - 3 * image, Settings())
+    np.testing.assert_allclose(inverted, descriptor, atol=1e-3)
+    assert np.subtract(*np.percentile(descriptor, [95, 5])) > 0.4
+
+
+def test_the_thread_count_changes_no_bit(breathing):
+    before, fields = _kernels.thread_count(), []
+    for count in (1, 2, 5, before):
+        _kernels.set_thread_count(count)
+        fields.append(t1.register(breathing.series).displacement_mm)
+    np.testing.assert_array_equal(fields[1:], fields[:-1])
+
+
+def test_storing_the_image_another_way_changes_little(breathing):
+    series, truth = breathing
+    turned = t1.Series.from_array(series.frames[::-1].swapaxes(0, 1), series.times_ms, 1.7, "molli")
+    back = t1.register(turned).displacement_mm.swapaxes(0, 1)[::-1, ..., ::-1] * [-1, 1]
+    difference = (back - t1.register(series).displacement_mm)[truth.labels == 2]
+    assert np.abs(difference).mean() < 0.05
+
+
+def test_series_without_times_and_with_many_frames(breathing):
+    series, truth = breathing
+    untimed = replace(series, times_ms=None, scheme="none")
+    assert residual_mm(t1.register(untimed), truth) < 0.6
+    many = replace(series, frames=np.tile(series.frames, 5), times_ms=np.tile(series.times_ms, 5))
+    last = t1.register(many).displacement_mm[:, :, :, -series.n_frames :]
+    assert residual_mm(t1.Motion(last, series.geometry), truth) < 0.6
+
+
+def test_a_mask_keeps_distractions_out():
+    rng = np.random.default_rng(0)
+    texture = ndimage.gaussian_filter(rng.random((100, 100)), 1.5)
+    mask = np.zeros((100, 100), bool)
+    mask[20:40, 20:40] = True
+    near = ndimage.binary_dilation(mask, iterations=4)
+    moved = np.where(near, np.roll(texture, 2, 0), np.roll(texture, -2, 0))
+    errors = [
+        np.abs(align(moved, texture, (1.5, 1.5), m)[mask] - [3, 0]).mean() for m in (mask, None)
+    ]
+    assert errors[0] < min(errors[1], 0.5)
+
+
+@given(st.integers(0, 1000), st.floats(1, 40))
+def test_unfolding_keeps_the_mean_and_leaves_no_fold(seed, size_mm):
+    field = ndimage.gaussian_filter(
+        np.random.default_rng(seed).normal(size=(2, 3, 30, 41)), (0, 0, 3, 3)
+    )
+    field = ((field - field.mean(axis=1, keepdims=True)) * size_mm / np.abs(field).max()).astype(
+        "f4"
+    )
+    sound = unfold(field, (1.5, 2))
+    assert _kernels.jacobian(sound, (1.5, 2)).min() > LEAST_AREA
+    assert np.abs(sound.mean(axis=1)).max() < 1e-4
+    assert (sound is field) == (_kernels.jacobian(field, (1.5, 2)).min() > LEAST_AREA)
+
+
+def test_a_still_phantom_keeps_its_t1(shared):
+    (series,) = t1.read(shared / "scans/siemens-shmolli-phantom")
+    plain, moved = t1.fit(series).t1_ms, t1.fit(t1.register(series).apply(series)).t1_ms
+    for column in (153, 185, 217):
+        for row in (130, 163, 195):
+            tube = np.s_[column - 4 : column + 5, row - 4 : row + 5]
+            assert np.median(moved[tube]) == pytest.approx(np.median(plain[tube]), rel=0.005)
+
+
+def test_registering_loads_no_heavy_library():
+    code = (
+        "import sys, numpy, t1reg_classic as t1;"
+        "t1.register(t1.Series.from_array(numpy.ones((9, 9, 3)), None, 2));"
+        "print({'numba', 'itk', 'SimpleITK', 'torch', 'scipy'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-P", "-c", code], text=True).strip() == "set()"
