@@ -5,6 +5,7 @@ Arrays are (frames, Y, X) as images and (windows, frames) as figures.
 """
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -56,7 +57,7 @@ class Binned:
         ]
         magnitudes = np.abs(series.frames[:, :, index].T[kept])
         frames = _bin(magnitudes, *sizes)
-        valid = np.isfinite(frames).all(axis=0)
+        valid: Any = np.isfinite(frames).all(axis=0)
         frames[:, ~valid] = 0
         scale = tissue_level(frames.max(axis=0))
         misfit = None
@@ -67,7 +68,7 @@ class Binned:
             residuals = np.copysign(magnitudes, curves) - curves
             if series.scheme is Scheme.SHMOLLI:
                 # Its later trains lie off the curve by design, unless T1 is well within a beat.
-                short = maps.t1_ms[:, :, index].T < 0.1 * np.ptp(times_ms)
+                short = (maps.t1_ms[:, :, index] < 0.1 * np.ptp(times_ms)).T
                 residuals[np.isin(kept, np.argsort(times_ms)[1:3])] *= short
             misfit = _bin(residuals, *sizes) / scale
             misfit[~np.isfinite(misfit)] = 0
@@ -205,5 +206,6 @@ def _worst(figures: _Array, count: int) -> _Array:
 
 def _bin(images: _Array, across: int, down: int) -> _Array:
     height, width = images.shape[-2] // down * down, images.shape[-1] // across * across
-    rows: Any = sum(images[..., start:height:down, :] for start in range(down))
-    return sum(rows[..., start:width:across] for start in range(across)) / (across * down)
+    rows = reduce(np.add, (images[..., start:height:down, :] for start in range(down)))
+    sums = reduce(np.add, (rows[..., start:width:across] for start in range(across)))
+    return sums / (across * down)
