@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 MOST_TILT_DEG = 10.0
 MOST_GAP_MM = 4.0  # half a usual slice
-# Ours. Real frames of one slice scored 0.49 to 0.84, and those of two subjects 0.39 at most.
+# Ours. Real frames of one slice scored 0.48 to 0.84, and those of two subjects 0.39 at most.
 LEAST_LIKENESS, SURE_LIKENESS = 0.45, 0.7
 _SURROUNDINGS_MM = 15.0
 
@@ -67,7 +67,7 @@ def match_post(native: Result, post: Result, index: int, heart: NDArray[np.bool_
 
     fixed, moving = _recovered(native.corrected, index), _recovered(post.corrected, post_index)
     near = ndimage.distance_transform_edt(~heart, spacing_mm) <= _SURROUNDINGS_MM
-    field_mm = registration.align(sample(moving, grid), fixed, spacing_mm, near)
+    field_mm = registration.align(sample(moving, grid), fixed, spacing_mm)
     at = grid + np.moveaxis(field_mm / spacing_mm, -1, 0)
 
     source = post.corrected
