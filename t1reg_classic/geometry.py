@@ -28,7 +28,7 @@ class Geometry:
         """A grid with no place in a patient; `spacing_mm` is one pixel size, or one per axis."""
         spacing = np.asarray(spacing_mm, dtype=float)
         if spacing.shape not in {(), (2,), (3,)} or not (spacing > 0).all():
-            raise InputError(f"spacing_mm must be one, two or three positive sizes: {spacing_mm}")
+            raise InputError(f"spacing_mm must be one, two or three positive sizes: {spacing}")
         diagonal = np.ones(4)
         diagonal[: max(spacing.size, 2)] = spacing
         return cls(shape, np.diag(diagonal))

@@ -1,7 +1,6 @@
-import numpy as np
+from t1reg_classic.analysis import measures
 
 
 def residual_mm(motion, truth):
-    """In the wall, the mean distance of each frame's true position from the frames' mean."""
-    seen = truth.forward.then(motion).displacement_mm[truth.labels == 2]
-    return float(np.linalg.norm(seen - seen.mean(axis=1, keepdims=True), axis=-1).mean())
+    """The motion that is left in a simulated wall."""
+    return measures.residual_mm(motion, truth.forward, truth.labels == 2)

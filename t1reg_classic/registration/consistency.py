@@ -17,10 +17,10 @@ from .grid import Array, Grid
 # All ours, for frames whose tissue has an intensity of about 1.
 RANK_FLOOR = 0.003
 RANK_RELATIVE_FLOOR = 1e-4
-MODEL_WEIGHT = 0.5
+MODEL_WEIGHT = 0.45
 MODEL_FLOOR = 1e-4
-MODEL_SLACK_MM = 0.17
-STRIDE = 1.5
+MODEL_SLACK_MM = 0.08
+STRIDE = 1.45
 
 _T1_STAR_MS = np.geomspace(120, 2500, 12)[:, None]
 _FEWEST_MODEL_FRAMES = 5
@@ -41,14 +41,14 @@ def consistency_term(
     grid: Grid,
     focus: Array | None,
     times_ms: NDArray[np.float64] | None,
-    weight: float,
 ) -> Callable[[Array], tuple[Array, Array]]:
     """A function from control points to the term's gradient and its curvature across frames.
 
     The frames are in order of time, and at most `_kernels.MOST_COUPLED_FRAMES`.
     """
-    has_model = times_ms is not None and len(times_ms) >= _FEWEST_MODEL_FRAMES
-    bases = curve_bases(times_ms) if times_ms is not None and has_model else None
+    bases = (
+        None if times_ms is None or len(images) < _FEWEST_MODEL_FRAMES else curve_bases(times_ms)
+    )
     slack = (MODEL_SLACK_MM / grid.pixel_mm) ** 2
     constants = (RANK_FLOOR, RANK_RELATIVE_FLOOR, MODEL_WEIGHT, MODEL_FLOOR, slack)
     unknowns = 2 * len(images)
@@ -57,6 +57,6 @@ def consistency_term(
         cells = _kernels.linearise_consistency(images, *grid.spline(control), bases, constants)
         sums = grid.gather(cells, _kernels.CELL, focus)
         gradient = sums[:unknowns].reshape(control.shape)
-        return gradient * (weight * grid.pixel_mm), sums[unknowns:] * (weight / STRIDE)
+        return gradient * grid.pixel_mm, sums[unknowns:] / STRIDE
 
     return linearise

@@ -1,6 +1,6 @@
 """The mo-MIND optimiser: Gauss-Newton steps on a cubic B-spline grid, from coarse to fine."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,12 +8,14 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _kernels
 from ..geometry import Geometry
 from ..motion import Motion
+from ..scheme import Scheme
 from .consistency import consistency_term
+from .contrast_bias import remove_contrast_bias
 from .folding import unfold
 from .grid import Array, Grid, gaussian_weights
-from .penalty import Penalty, drop_weak_modes
+from .penalty import Penalty
 from .problem import Problem, magnitudes
-from .similarity import similarity_term
+from .similarity import GUARD, similarity_term
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,8 @@ class Level:
 
     Attributes:
         span_mm: Between control points.
-        similarity: The weight of the mo-MIND term.
-        consistency: The weight of the still-series term.
+        similarity: The weight of the mo-MIND term, and `guard` its descriptor's.
         reuse: For how many steps one linearisation of the mo-MIND term serves.
-        restart_strain: Modes of motion weaker than this start the level from zero again.
     """
 
     pixel_mm: float
@@ -33,92 +33,90 @@ class Level:
     steps: int
     penalty: Penalty
     similarity: float = 1.0
-    consistency: float = 0.0
+    guard: float = GUARD
     reuse: int = 1
-    restart_strain: float = 0.0
+
+    def grid(self, problem: Problem) -> Grid:
+        return Grid.over(problem.frames.shape, problem.spacing_mm, self.pixel_mm, self.span_mm)
 
 
-# All ours.
-LEVELS = (
-    Level(9.6, 64, 5, Penalty(0.4, 0)),
-    Level(4.8, 32, 5, Penalty(0.4, 50)),
-    Level(2.4, 24, 5, Penalty(0.4, 20)),
-    Level(
-        1.4,
-        14,
-        5,
-        Penalty(2, 200, adaptivity=0.95, least_strain=0.0017),
-        similarity=2.5,
-        consistency=1,
-        reuse=3,
-        restart_strain=0.015,
-    ),
+# All ours. The coarse levels use mo-MIND alone; the fine one adds the consistency term.
+COARSE = (
+    Level(9.6, 64, 4, Penalty(0.3, 0)),
+    Level(4.8, 32, 4, Penalty(0.5, 50)),
+    Level(2.5, 20, 4, Penalty(0.35, 50)),
 )
-# A mask may come from any frame, so the focus fades out around it. The rest still counts a little.
-_FOCUS_BLUR_MM, _OUTSIDE_FOCUS = 10.0, 0.03
+FINE = Level(1.4, 15, 5, Penalty(1.4, 200, adaptivity=0.9), similarity=5, guard=0.3, reuse=3)
+# With no recovery curve to lean on, the descriptors count for more.
+FINE_WITHOUT_MODEL = replace(FINE, similarity=30)
+
+# A mask may come from any frame, so the focus fades out around it. The surroundings still count:
+# without them the heart is aligned worse.
+_FOCUS_BLUR_MM, _OUTSIDE_FOCUS, _INSIDE_FOCUS = 10.0, 0.5, 2.0
 
 
 def register_slice(problem: Problem) -> Array:
     """The displacement of each frame to the frames' mean position."""
-    shape = problem.frames.shape
-    grids = [Grid.over(shape, problem.spacing_mm, lv.pixel_mm, lv.span_mm) for lv in LEVELS]
-    order, gain = _standard_form(grids[1].shrink(problem.frames), problem.times_ms)
-    focus = _focus(problem)
-    control = grids[0].zero(len(order))
-    for level, grid in zip(LEVELS, grids, strict=True):
+    thumbnails = COARSE[1].grid(problem).shrink(problem.frames)
+    order, gain = _standard_form(thumbnails, problem.times_ms)
+
+    def frames_on(grid: Grid) -> Array:
+        images = grid.shrink(problem.frames)[order]
+        images *= gain
+        return images
+
+    control = COARSE[0].grid(problem).zero(len(order))
+    for level in COARSE:
+        grid = level.grid(problem)
         control = grid.adopt(control)
-        if level.restart_strain:
-            control = drop_weak_modes(control, grid, level.restart_strain)
-        images = grid.shrink(problem.frames)
-        weights = None if focus is None else grid.shrink(focus)
-        # Coupling costs the square of the frames, so many are split into groups of mixed contrast.
-        groups = -(-len(order) // _kernels.MOST_COUPLED_FRAMES) if level.consistency else 1
-        for group in (slice(first, None, groups) for first in range(groups)):
-            chosen = images[order[group]]
-            chosen *= gain
-            times = None if problem.times_ms is None else problem.times_ms[order[group]]
-            control[:, group] = _descend(
-                control[:, group], chosen, times, weights, level, grid, problem
-            )
-    return unfold(grids[-1].dense(control[:, np.argsort(order)], shape), problem.spacing_mm)
+        similarity = similarity_term(
+            frames_on(grid), grid, control, None, problem.settings, level.similarity, level.guard
+        )
+        for _ in range(level.steps):
+            control = level.penalty.step(control, grid, *similarity(control), None)
+    aligned = grid.warp(thumbnails[order] * gain, control)
+    control = remove_contrast_bias(control, grid, aligned, problem.settings)
+
+    times_ms = None if problem.times_ms is None else problem.times_ms[order]
+    grid = FINE.grid(problem)
+    control, images = grid.adopt(control), frames_on(grid)
+    # Coupling costs the square of the frames, so many are split into groups of mixed contrast.
+    groups = -(-len(order) // _kernels.MOST_COUPLED_FRAMES)
+    for group in (slice(first, None, groups) for first in range(groups)):
+        times = None if times_ms is None or problem.scheme is Scheme.NONE else times_ms[group]
+        control[:, group] = _refine(control[:, group], images[group], times, grid, problem)
+    field = grid.dense(control[:, np.argsort(order)], problem.frames.shape)
+    return unfold(field, problem.spacing_mm)
 
 
-def align(
-    moving: ArrayLike,
-    fixed: ArrayLike,
-    spacing_mm: tuple[float, float],
-    mask: NDArray[np.bool_] | None = None,
-) -> Array:
+def align(moving: ArrayLike, fixed: ArrayLike, spacing_mm: tuple[float, float]) -> Array:
     """The (X, Y, 2) displacement u in mm for which moving(x + u(x)) matches fixed(x)."""
     pair = magnitudes(np.stack([np.transpose(moving), np.transpose(fixed)]))
-    field = register_slice(Problem(pair, spacing_mm, mask=None if mask is None else mask.T))
+    field = register_slice(Problem(pair, spacing_mm))
     geometry = Geometry.from_spacing((pair.shape[2], pair.shape[1], 1), spacing_mm)
     return Motion(field[:, :, np.newaxis].T, geometry).on_frame(1).displacement_mm[:, :, 0, 0]
 
 
-def _descend(
+def _refine(
     control: Array,
     images: Array,
     times_ms: NDArray[np.float64] | None,
-    focus: Array | None,
-    level: Level,
     grid: Grid,
     problem: Problem,
 ) -> Array:
-    similarity = similarity_term(images, grid, control, focus, problem.settings, level.similarity)
-    consistency = consistency_term(images, grid, focus, times_ms, level.consistency)
+    level = FINE_WITHOUT_MODEL if times_ms is None else FINE
+    images, focus = np.ascontiguousarray(images), _focus(problem, grid)
+    similarity = similarity_term(
+        images, grid, control, focus, problem.settings, level.similarity, level.guard
+    )
+    consistency = consistency_term(images, grid, focus, times_ms)
     for step in range(level.steps):
         if step % level.reuse == 0:
             anchor = control
             slope, separate = similarity(anchor)
-            gradient = slope
-        else:
-            moved = control - anchor
-            gradient = slope + separate[::2] * moved + separate[1] * moved[::-1]
-        coupled = None
-        if level.consistency:
-            pull, coupled = consistency(control)
-            gradient = gradient + pull
+        moved = control - anchor
+        gradient, coupled = consistency(control)
+        gradient += slope + separate[::2] * moved + separate[1] * moved[::-1]
         control = level.penalty.step(control, grid, gradient, separate, coupled)
     return control
 
@@ -135,12 +133,12 @@ def _standard_form(
     return order, float(np.exp(-np.average(np.log(lit), weights=lit))) if lit.size else 1.0
 
 
-def _focus(problem: Problem) -> Array | None:
+def _focus(problem: Problem, grid: Grid) -> Array | None:
     if problem.mask is None:
         return None
-    blurs = (
-        gaussian_weights(size, size, _FOCUS_BLUR_MM / spacing)
-        for size, spacing in zip(problem.mask.shape, problem.spacing_mm[::-1], strict=True)
-    )
+    sigmas = np.maximum(_FOCUS_BLUR_MM / np.array(problem.spacing_mm[::-1]), 1)
+    blurs = map(gaussian_weights, problem.mask.shape, grid.pixels, sigmas)
     near = _kernels.separable(problem.mask.astype(np.float32), *blurs)
-    return np.clip(near * (4 / near.max()), _OUTSIDE_FOCUS, 1)
+    return np.clip(
+        near * (4 * _INSIDE_FOCUS / max(near.max(), 1e-9)), _OUTSIDE_FOCUS, _INSIDE_FOCUS
+    )

@@ -8,14 +8,13 @@ with no large mode is held nearly still, and a deep breath is not held back.
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import _kernels
 from .grid import Array, Grid
 
-_USUAL_STRAIN = 0.03
+_USUAL_STRAIN, _LEAST_STRAIN = 0.03, 0.002
 # Stops one mode from being far freer than the rest.
-_SHARED = 0.01
+_SHARED = 0.15
 _ITERATIONS = 10
 
 
@@ -25,14 +24,12 @@ class Penalty:
 
     Attributes:
         adaptivity: A mode of strain s is weighted by (usual strain / s) ^ (2 adaptivity).
-        least_strain: Is added to s, in quadrature.
     """
 
     stretch: float
     bending: float
     size: float = 1e-5
     adaptivity: float = 0.0
-    least_strain: float = _USUAL_STRAIN
 
     def step(
         self,
@@ -45,24 +42,11 @@ class Penalty:
         """One Gauss-Newton step on the data's terms and these. It keeps the frames' mean."""
         mixing = np.eye(control.shape[1], dtype=np.float32)
         if self.adaptivity:
-            variances, modes = _strain_modes(control, grid)
-            variances += self.least_strain**2 + _SHARED * variances.mean()
+            variances, modes = np.linalg.eigh(grid.strain_covariance(control))
+            variances += _LEAST_STRAIN**2 + _SHARED * variances.mean()
             mixing = (modes * (_USUAL_STRAIN**2 / variances) ** self.adaptivity) @ modes.T
         area = grid.span_mm**2
         weights = (self.size * area, self.stretch, self.bending / area)
         return _kernels.newton_step(
             control, gradient, separate, coupled, mixing, weights, _ITERATIONS
         )
-
-
-def drop_weak_modes(control: Array, grid: Grid, strain: float) -> Array:
-    """Shrink towards zero the modes whose strain is below about `strain`."""
-    variances, modes = _strain_modes(control, grid)
-    kept = (modes * (variances / (variances + strain**2))) @ modes.T
-    return np.einsum("kl,alyx->akyx", kept, control)
-
-
-def _strain_modes(control: Array, grid: Grid) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """The eigenvalues and eigenvectors, across frames, of the field's mean squared gradient."""
-    variances, modes = np.linalg.eigh(_kernels.difference_moments(control))
-    return np.maximum(variances, 0) / grid.span_mm**2, modes

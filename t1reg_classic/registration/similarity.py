@@ -9,25 +9,25 @@ from .. import _kernels
 from .grid import Array, Grid
 from .settings import Settings
 
-# Ours; the paper gives neither. D / V is about 3 across an edge and 25 in noise, so at a
-# sharpness of 1 nearly every channel would be 0.
-SHARPNESS = 0.2
+# Ours; the paper gives neither. D / V is 1.5 to 6 on a ramp and more in noise, so at a sharpness
+# of 1 most channels would be near 0. The guard is a share of V's mean over the image.
+SHARPNESS = 0.3
 GUARD = 0.05
 # Below this difference the L1 loss is rounded to a parabola.
-SOFTNESS = 0.15
+SOFTNESS = 0.16
 # Reweighting overstates the curvature; dividing it by this lengthens the steps.
 STRIDE = 1.5
 
 _REACH = {"sparse": 1, "dense": 5}
 
 
-def describe(images: Array, settings: Settings) -> list[Array]:
+def describe(images: Array, settings: Settings, guard: float = GUARD) -> list[Array]:
     """The descriptors of (count, Y, X) images, in groups of eight channels: (count, Y, X, 8)."""
     steps = range(-_REACH[settings.region], _REACH[settings.region] + 1)
     offsets = [(x, y) for y, x in product(steps, steps) if x or y]
     modified = settings.descriptor == "momind"
     return [
-        _kernels.describe(images, offsets[first : first + 8], modified, SHARPNESS, GUARD)
+        _kernels.describe(images, offsets[first : first + 8], modified, SHARPNESS, guard)
         for first in range(0, len(offsets), 8)
     ]
 
@@ -39,19 +39,24 @@ def principal_component(images: Array) -> Array:
 
 
 def similarity_term(
-    images: Array, grid: Grid, start: Array, focus: Array | None, settings: Settings, weight: float
+    images: Array,
+    grid: Grid,
+    start: Array,
+    focus: Array | None,
+    settings: Settings,
+    weight: float,
+    guard: float,
 ) -> Callable[[Array], tuple[Array, Array]]:
     """A function from control points to the term's gradient and its curvature in each frame.
 
     The term is `weight` times the integral, over the image, of pixel size x mean L1 difference.
     Descriptors are computed once and then warped, which is far cheaper than the reverse.
     """
-    groups = describe(images, settings)
+    groups = describe(images, settings, guard)
     targets: list[Array | None] = [None] * len(groups)
     if settings.template == "pca":
-        spacing = (grid.pixel_mm, grid.pixel_mm)
-        warped = _kernels.resample(images, grid.dense(start, grid.pixels), spacing, False, True)
-        targets = [group[0] for group in describe(principal_component(warped)[None], settings)]
+        template = principal_component(grid.warp(images, start))
+        targets = [group[0] for group in describe(template[None], settings, guard)]
     cell = 4 if grid.span_mm >= 7 * grid.pixel_mm else 2
     scale = weight * grid.pixel_mm / len(groups)
 

@@ -54,8 +54,8 @@ def blocks(values, cell):
     return np.add.reduceat(rows, range(0, width, cell), axis=-1)
 
 
-def some_field(frames, shape=(26, 37), size=1.0):
-    grid = Grid.over(shape, (1, 1), 1, 9)
+def some_field(frames, shape=(26, 37), size=1.0, span=9):
+    grid = Grid.over(shape, (1, 1), 1, span)
     control = size * smooth(grid.zero(frames).shape, 1, seed=3)
     return grid, control, grid.dense(control, shape)
 
@@ -234,7 +234,7 @@ def test_consistency(with_model):
 
 
 def test_rank_gradient_by_finite_differences():
-    grid, control, _ = some_field(3, (64, 72), size=0.3)
+    grid, control, _ = some_field(3, (64, 72), size=0.3, span=24)
     frames = blobs()[0] * np.array([1, -0.5, 2], np.float32)[:, None, None]
 
     def energy(points):

@@ -81,17 +81,17 @@ def test_series_without_times_and_with_many_frames(breathing):
     assert residual_mm(t1.Motion(last, series.geometry), truth) < 0.6
 
 
-def test_a_mask_keeps_distractions_out():
-    rng = np.random.default_rng(0)
-    texture = ndimage.gaussian_filter(rng.random((100, 100)), 1.5)
-    mask = np.zeros((100, 100), bool)
-    mask[20:40, 20:40] = True
-    near = ndimage.binary_dilation(mask, iterations=4)
-    moved = np.where(near, np.roll(texture, 2, 0), np.roll(texture, -2, 0))
-    errors = [
-        np.abs(align(moved, texture, (1.5, 1.5), m)[mask] - [3, 0]).mean() for m in (mask, None)
-    ]
-    assert errors[0] < min(errors[1], 0.5)
+def test_a_mask_tightens_the_alignment_inside_it():
+    series, truth = simulate(4, breathing_mm=5, contraction=0.06)
+    focused = residual_mm(t1.register(series, mask=truth.labels), truth)
+    assert focused < residual_mm(t1.register(series), truth)
+
+
+def test_two_images_of_different_contrast_are_aligned():
+    native, post = (simulate(6, breathing_mm=0, post_contrast=flag) for flag in (False, True))
+    fixed, moving = (np.sort(s.series.frames[:, :, 0], axis=-1)[..., -1] for s in (native, post))
+    field = align(np.roll(moving, (5, -3), (0, 1)), fixed, (1.5, 1.5))
+    assert np.abs(field[native.truth.labels[:, :, 0] == 2] - [7.5, -4.5]).mean() < 0.4
 
 
 @given(st.integers(0, 1000), st.floats(1, 40))
