@@ -1,11 +1,16 @@
 #include "banded.hpp"
 
 #include "parallel.hpp"
+#include "scratch.hpp"
 
 namespace t1moco {
 
 Banded::Banded(const float* matrix, int rows, int columns)
-    : columns_(columns), stride_(kLanes), first_(rows), length_(rows) {
+    : rows_(rows),
+      columns_(columns),
+      stride_(kLanes),
+      first_(round_up(rows, kLanes)),
+      length_(first_) {
   for (int row = 0; row < rows; ++row) {
     const float* entries = matrix + std::ptrdiff_t{row} * columns;
     int first = 0, end = columns;
@@ -15,7 +20,7 @@ Banded::Banded(const float* matrix, int rows, int columns)
     length_[row] = end - first;
     stride_ = std::max(stride_, round_up(end - first, kLanes));
   }
-  weights_.resize(rows * stride_);
+  weights_.resize(first_.size() * stride_);
   for (int row = 0; row < rows; ++row)
     std::copy_n(matrix + std::ptrdiff_t{row} * columns + first_[row], length_[row],
                 &weights_[row * stride_]);

@@ -13,7 +13,7 @@ class Banded {
  public:
   Banded(const float* matrix, int rows, int columns);
 
-  int rows() const { return static_cast<int>(first_.size()); }
+  int rows() const { return rows_; }
   int columns() const { return columns_; }
 
   // Row `row` of (this x image), for an image of `columns()` rows of `width` values.
@@ -21,39 +21,49 @@ class Banded {
     const float* weights = &weights_[row * stride_];
     const float* top = image + std::ptrdiff_t{first_[row]} * width;
     const int length = length_[row];
-    int x = 0;
-    for (; length == 4 && x + kLanes <= width; x += kLanes) {  // a cubic B-spline
-      const auto term = [&](int j) { return weights[j] * load(top + j * width + x); };
-      store(out + x, term(0) + term(1) + term(2) + term(3));
+    if (width < kLanes) {
+      std::fill_n(out, width, 0.0f);
+      for (int j = 0; j < length; ++j)
+        for (int x = 0; x < width; ++x) out[x] += weights[j] * top[j * width + x];
+      return;
     }
-    for (; x + 2 * kLanes <= width; x += 2 * kLanes) {
-      Lanes left = {}, right = {};
-      for (int j = 0; j < length; ++j) {
-        left += weights[j] * load(top + j * width + x);
-        right += weights[j] * load(top + j * width + x + kLanes);
+    // The last vector of a row overlaps the one before it.
+    const auto run = [&](int terms) {
+      for (int start = 0; start < width; start += 2 * kLanes) {
+        const int a = lesser(start, width - kLanes), b = lesser(start + kLanes, width - kLanes);
+        Lanes left = {}, right = {};
+        for (int j = 0; j < terms; ++j) {
+          left += weights[j] * load(top + j * width + a);
+          right += weights[j] * load(top + j * width + b);
+        }
+        store(out + a, left);
+        store(out + b, right);
       }
-      store(out + x, left);
-      store(out + x + kLanes, right);
-    }
-    std::fill(out + x, out + width, 0.0f);
-    for (int j = 0; x < width && j < length; ++j)
-      for (int i = x; i < width; ++i) out[i] += weights[j] * top[j * width + i];
+    };
+    length == 4 ? run(4) : run(length);  // a cubic B-spline's loop is worth unrolling
   }
 
   // this x vector, for a vector followed by `padding()` finite values.
   void multiply(const float* vector, float* out) const {
-    for (int row = 0; row < rows(); ++row) {
-      Lanes total = {};
+    for (int row = 0; row < rows_; row += kLanes) {
+      Lanes totals[kLanes] = {};
       for (int j = 0; j < stride_; j += kLanes)
-        total += load(&weights_[row * stride_ + j]) * load(vector + first_[row] + j);
-      out[row] = sum(total);
+        for (int i = 0; i < kLanes; ++i)
+          totals[i] +=
+              load(&weights_[(row + i) * stride_ + j]) * load(vector + first_[row + i] + j);
+      const Lanes results = sums(totals);
+      if (row + kLanes <= rows_)
+        store(out + row, results);
+      else
+        for (int i = 0; i < kLanes - 1; ++i)
+          if (row + i < rows_) out[row + i] = results[i];
     }
   }
   int padding() const { return stride_; }
 
  private:
-  int columns_, stride_;
-  std::vector<int> first_, length_;
+  int rows_, columns_, stride_;
+  std::vector<int> first_, length_;  // with empty rows up to whole lanes
   std::vector<float> weights_;
 };
 

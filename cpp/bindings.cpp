@@ -64,13 +64,15 @@ Shape spline_shape(const Array& control, const Banded& along_y, const Banded& al
 // Allocates a result and lets `kernel` fill it while other Python threads run.
 template <class Kernel>
 Array filled(const Sizes& sizes, const Kernel& kernel) {
-  Array out(sizes);
-  float* data = out.mutable_data();
+  py::ssize_t count = 1;
+  for (const py::ssize_t size : sizes) count *= size;
+  auto* memory = new Scratch(count);
+  const py::capsule owner(memory, [](void* block) { delete static_cast<Scratch*>(block); });
   {
     py::gil_scoped_release release;
-    kernel(data);
+    kernel(memory->get());
   }
-  return out;
+  return Array(sizes, memory->get(), owner);
 }
 
 }  // namespace
@@ -87,6 +89,14 @@ PYBIND11_MODULE(_kernels, m) {
     return filled({s.count, s.height, s.width}, [&](float* out) {
       resample(images.data(), field.data(), s, {spacing[0], spacing[1]}, cubic, extend, out);
     });
+  });
+  m.def("take", [](Array images, std::vector<int> order, float gain) {
+    require(images, "images", {static_cast<py::ssize_t>(order.size()), kAny, kAny});
+    const Shape s = shape_from(images, 0);
+    for (const int k : order)
+      if (k < 0 || k >= s.count) throw py::index_error("no such image");
+    return filled({s.count, s.height, s.width},
+                  [&](float* out) { take(images.data(), s, order.data(), gain, out); });
   });
   m.def("invert", [](Array field, Pair spacing) {
     const Shape s = field_shape(field);
@@ -127,19 +137,17 @@ PYBIND11_MODULE(_kernels, m) {
       describe(images.data(), s, offsets, {modified, sharpness, guard}, out);
     });
   });
-  m.def("linearise_similarity",
-        [](Array descriptors, Array control, const Banded& along_y, const Banded& along_x,
-           Optional target, int cell, float softness) {
-          const Shape s = spline_shape(control, along_y, along_x);
-          require(descriptors, "descriptors", {s.count, s.height, s.width, kLanes});
-          const float* fixed = optional_data(target, "target", {s.height, s.width, kLanes});
-          if (cell < 1) throw py::value_error("a cell must be at least 1 pixel");
-          return filled(
-              {5, s.count, divide_up(s.height, cell), divide_up(s.width, cell)}, [&](float* out) {
-                const Spline spline(control.data(), s.count, along_y, along_x);
-                linearise_similarity(descriptors.data(), spline, fixed, cell, softness, out);
-              });
-        });
+  m.def("linearise_similarity", [](Array descriptors, Array control, const Banded& along_y,
+                                   const Banded& along_x, Optional target, float softness) {
+    const Shape s = spline_shape(control, along_y, along_x);
+    require(descriptors, "descriptors", {s.count, s.height, s.width, kLanes});
+    const float* fixed = optional_data(target, "target", {s.height, s.width, kLanes});
+    return filled({5, s.count, divide_up(s.height, kCell), divide_up(s.width, kCell)},
+                  [&](float* out) {
+                    const Spline spline(control.data(), s.count, along_y, along_x);
+                    linearise_similarity(descriptors.data(), spline, fixed, softness, out);
+                  });
+  });
 
   m.attr("CELL") = kCell;
   m.attr("MOST_COUPLED_FRAMES") = kMostFrames;
@@ -170,9 +178,10 @@ PYBIND11_MODULE(_kernels, m) {
       newton_step(control.data(), gradient.data(), s, curvature, penalty, iterations, out);
     });
   });
-  m.def("difference_moments", [](Array control) {
-    const Shape s = field_shape(control);
-    return filled({s.count, s.count},
-                  [&](float* out) { difference_moments(control.data(), s, out); });
+  m.def("mean_products", [](Array rows) {
+    require(rows, "rows", {kAny, kAny});
+    const int count = rows.shape(0);
+    return filled({count, count},
+                  [&](float* out) { mean_products(rows.data(), count, rows.shape(1), out); });
   });
 }

@@ -6,7 +6,6 @@
 
 namespace t1moco {
 
-constexpr int kCell = 4;
 constexpr int kMostFrames = 16;
 constexpr int kPixels = kCell * kCell;
 

@@ -6,6 +6,7 @@
 
 #include "lanes.hpp"
 #include "parallel.hpp"
+#include "scratch.hpp"
 
 namespace t1moco {
 namespace {
@@ -48,7 +49,7 @@ class Padded {
 
  private:
   int margin_, stride_;
-  std::vector<float> data_;
+  Scratch data_;
 };
 
 // Writes row y of D for one offset. `squares` holds width + 2 kRadius values.
@@ -74,7 +75,7 @@ void patch_distance(const Padded& image, int y, int width, Offset offset, float*
 
 void variance_of_patch_means(const Padded& image, Shape shape, float* out) {
   const int stride = shape.width + 2;
-  std::vector<float> means(stride * (shape.height + 2));
+  const Scratch means(stride * (shape.height + 2));
   for (int y = -1; y <= shape.height; ++y) {
     const float *a = image.row(y - 1) - 2, *b = image.row(y) - 2, *c = image.row(y + 1) - 2;
     float* row = &means[(y + 1) * stride];
@@ -103,6 +104,7 @@ void variance_of_patch_means(const Padded& image, Shape shape, float* out) {
 
 void mean_neighbour_distance(const Padded& image, Shape shape, float* out) {
   std::vector<float> squares(shape.width + 2 * kRadius), distance(shape.width);
+  std::fill_n(out, shape.pixels(), 0.0f);
   for (int y = 0; y < shape.height; ++y)
     for (const Offset offset : {Offset{1, 0}, {-1, 0}, {0, 1}, {0, -1}}) {
       patch_distance(image, y, shape.width, offset, squares.data(), distance.data());
@@ -121,14 +123,14 @@ void describe(const float* images, Shape shape, const Offset offsets[8],
 
   parallel_for(shape.count, [=](int k) {
     const Padded image(images + k * shape.pixels(), shape, reach + kRadius);
-    std::vector<float> variance(shape.pixels());
+    const Scratch variance(shape.pixels());
     if (settings.modified)
-      variance_of_patch_means(image, shape, variance.data());
+      variance_of_patch_means(image, shape, variance.get());
     else
-      mean_neighbour_distance(image, shape, variance.data());
+      mean_neighbour_distance(image, shape, variance.get());
     double total = 0;
 #pragma omp simd reduction(+ : total)
-    for (size_t p = 0; p < variance.size(); ++p) total += variance[p];
+    for (int p = 0; p < shape.height * width; ++p) total += variance[p];
     const float e = settings.guard * total / shape.pixels() + 1e-30f;
 
     std::vector<float> squares(width + 2 * kRadius), planes(kLanes * width);

@@ -2,9 +2,9 @@
 
 #include <cmath>
 #include <limits>
-#include <vector>
 
 #include "parallel.hpp"
+#include "scratch.hpp"
 
 namespace t1moco {
 namespace {
@@ -32,9 +32,12 @@ void prefilter_columns(float* data, int height, int width) {
 // Cubic B-spline interpolation of one image, whose edge pixels extend outwards.
 class CubicImage {
  public:
-  CubicImage(const float* image, Shape shape) : shape_(shape), stride_(shape.width + 2 * kMargin) {
+  CubicImage(const float* image, Shape shape)
+      : shape_(shape),
+        stride_(shape.width + 2 * kMargin),
+        coefficients_(stride_ * (shape.height + 2 * kMargin)) {
     const int rows = shape.height + 2 * kMargin;
-    std::vector<float> turned(stride_ * rows);
+    const Scratch turned(stride_ * rows);
     for (int y = 0; y < rows; ++y) {
       const float* row = image + std::clamp(y - kMargin, 0, shape.height - 1) * shape.width;
       // A missing sample takes its neighbour's value, so that it spreads no ripple.
@@ -47,11 +50,10 @@ class CubicImage {
         turned[x * rows + y] = value;
       }
     }
-    prefilter_columns(turned.data(), stride_, rows);
-    coefficients_.resize(turned.size());
+    prefilter_columns(turned.get(), stride_, rows);
     for (int y = 0; y < rows; ++y)
       for (int x = 0; x < stride_; ++x) coefficients_[y * stride_ + x] = turned[x * rows + y];
-    prefilter_columns(coefficients_.data(), rows, stride_);
+    prefilter_columns(coefficients_.get(), rows, stride_);
   }
 
   float operator()(float x, float y) const {
@@ -70,7 +72,7 @@ class CubicImage {
  private:
   Shape shape_;
   int stride_;
-  std::vector<float> coefficients_;
+  Scratch coefficients_;
 };
 
 }  // namespace
@@ -99,6 +101,14 @@ void resample(const float* images, const float* field, Shape shape, Spacing spac
       // On a pixel centre the sample itself is exact, so no motion changes no value.
       return at.right || at.down ? spline(x, y) : plain;
     });
+  });
+}
+
+void take(const float* images, Shape shape, const int* order, float gain, float* out) {
+  parallel_for(shape.count, [=](int k) {
+    const float* from = images + order[k] * shape.pixels();
+    std::transform(from, from + shape.pixels(), out + k * shape.pixels(),
+                   [=](float value) { return gain * value; });
   });
 }
 

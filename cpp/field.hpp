@@ -10,6 +10,9 @@ namespace t1moco {
 void resample(const float* images, const float* field, Shape shape, Spacing spacing, bool cubic,
               bool extend, float* out);
 
+// out[k] = gain images[order[k]]
+void take(const float* images, Shape shape, const int* order, float gain, float* out);
+
 // The field v with v(p) + u(p + v(p)) = 0.
 void invert(const float* field, Shape shape, Spacing spacing, float* out);
 

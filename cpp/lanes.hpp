@@ -3,7 +3,6 @@
 
 #include <cstdint>
 #include <cstring>
-#include <memory>
 
 namespace t1moco {
 
@@ -21,31 +20,27 @@ inline void store(float* to, const Lanes& value) { std::memcpy(to, &value, sizeo
 
 inline Lanes absolute(const Lanes& v) { return (Lanes)((IntLanes)v & INT32_MAX); }
 
-inline float sum(const Lanes& v) {
-  using Half = float __attribute__((vector_size(sizeof(Lanes) / 2)));
-  Half halves[2];
-  std::memcpy(halves, &v, sizeof v);
-  const Half both = halves[0] + halves[1];
-  return (both[0] + both[2]) + (both[1] + both[3]);
+template <int... kOrder>
+Lanes shuffle(const Lanes& a, const Lanes& b) {
+#ifdef __clang__
+  return __builtin_shufflevector(a, b, kOrder...);
+#else
+  return __builtin_shuffle(a, b, IntLanes{kOrder...});
+#endif
+}
+
+// Lane i of the result is the sum of all lanes of v[i].
+inline Lanes sums(const Lanes (&v)[kLanes]) {
+  const auto pairs = [](const Lanes& a, const Lanes& b) {
+    return shuffle<0, 2, 8, 10, 4, 6, 12, 14>(a, b) + shuffle<1, 3, 9, 11, 5, 7, 13, 15>(a, b);
+  };
+  const Lanes low = pairs(pairs(v[0], v[1]), pairs(v[2], v[3]));
+  const Lanes high = pairs(pairs(v[4], v[5]), pairs(v[6], v[7]));
+  return shuffle<0, 1, 2, 3, 8, 9, 10, 11>(low, high) +
+         shuffle<4, 5, 6, 7, 12, 13, 14, 15>(low, high);
 }
 
 inline int divide_up(int count, int divisor) { return (count + divisor - 1) / divisor; }
 inline int round_up(int count, int multiple) { return divide_up(count, multiple) * multiple; }
-
-// Working memory that is written before it is read, so it is not cleared.
-class Scratch {
- public:
-  explicit Scratch(std::size_t count) : memory_(new float[count + kLanes]) {
-    void* start = memory_.get();
-    std::size_t space = (count + kLanes) * sizeof(float);
-    data_ = static_cast<float*>(std::align(sizeof(Lanes), count * sizeof(float), start, space));
-  }
-  float& operator[](std::size_t index) const { return data_[index]; }
-  float* get() const { return data_; }
-
- private:
-  std::unique_ptr<float[]> memory_;
-  float* data_;
-};
 
 }  // namespace t1moco

@@ -5,17 +5,19 @@
 namespace t1moco {
 namespace {
 
-// The latest few rows of every warped descriptor, and of their sum: enough to stay in cache.
+constexpr int kDepth = kCell + 2;
+constexpr int kTerms = 5;
+
+// The latest few rows of every warped descriptor, and of their sum: few enough to stay in cache.
 class WarpedRows {
  public:
-  WarpedRows(const float* descriptors, const Spline& spline, int depth)
+  WarpedRows(const float* descriptors, const Spline& spline)
       : descriptors_(descriptors),
         spline_(spline),
         shape_(spline.shape()),
-        depth_(depth),
         samples_(shape_.width),
-        values_(std::size_t(depth) * (shape_.count + 1) * shape_.width * kLanes),
-        inside_(std::size_t(depth) * (shape_.count + 1) * shape_.width) {}
+        values_(std::size_t(kDepth) * (shape_.count + 1) * shape_.width * kLanes),
+        inside_(std::size_t(kDepth) * (shape_.count + 1) * shape_.width) {}
 
   float* row(int k, int y) const { return &values_[slot(k, y) * kLanes]; }
   float* total(int y) const { return row(shape_.count, y); }
@@ -23,8 +25,8 @@ class WarpedRows {
 
   void warp(int y) {
     const int width = shape_.width, down = width * kLanes;
-    float* sums = total(y);
-    std::fill_n(sums, down, 0.0f);
+    float* all = total(y);
+    std::fill_n(all, down, 0.0f);
     for (int k = 0; k < shape_.count; ++k) {
       samples_.locate(spline_, k, y);
       std::copy_n(samples_.inside.data(), width, inside(k, y));
@@ -39,67 +41,68 @@ class WarpedRows {
         const Lanes bottom = load(p + down) + fx[x] * (load(p + down + kLanes) - load(p + down));
         const Lanes value = top + fy[x] * (bottom - top);
         store(out + x * kLanes, value);
-        store(sums + x * kLanes, load(sums + x * kLanes) + value);
+        store(all + x * kLanes, load(all + x * kLanes) + value);
       }
     }
   }
 
  private:
   std::size_t slot(int k, int y) const {
-    return (std::size_t(k) * depth_ + y % depth_) * shape_.width;
+    return (std::size_t(k) * kDepth + y % kDepth) * shape_.width;
   }
 
   const float* descriptors_;
   const Spline& spline_;
   Shape shape_;
-  int depth_;
   RowSamples samples_;
   Scratch values_, inside_;
 };
 
-constexpr int kTerms = 5;
-
 }  // namespace
 
 void linearise_similarity(const float* descriptors, const Spline& spline, const float* target,
-                          int cell, float softness, float* out) {
+                          float softness, float* out) {
   const Shape shape = spline.shape();
-  const Shape cells{shape.count, divide_up(shape.height, cell), divide_up(shape.width, cell)};
+  const Shape cells{shape.count, divide_up(shape.height, kCell), divide_up(shape.width, kCell)};
   // The target is t = own d + shared s, where s is the given target or the sum of all frames.
+  // The loop works on e = r / shared and h = 4 g / shared, which saves three products.
   const float shared = target ? 1 : 1.0f / (shape.count - 1), own = target ? 0 : -shared;
-  const float slope_d = 0.25f * (1 + own), slope_s = 0.25f * shared;
+  const float in_e = (1 - own) / shared, in_h = (1 + own) / shared, soft = softness / shared;
+  const Lanes units = Lanes{1, 1, 1, 4, 4} * (shared / 16 / kLanes);
 
-  parallel_ranges(cells.height, [&, shared, own, slope_d, slope_s, softness](int begin, int end) {
-    WarpedRows warped(descriptors, spline, cell + 2);
-    const auto common = [&](int y) {
-      return target ? target + y * shape.width * kLanes : warped.total(y);
-    };
-    std::vector<const float*> ds(cell + 2), ss(cell + 2), insides(cell + 2);
-    int next = std::max(begin * cell - 1, 0);
+  parallel_ranges(cells.height, [&, in_e, in_h, soft](int begin, int end) {
+    WarpedRows warped(descriptors, spline);
+    const float *ds[kDepth], *ss[kDepth], *insides[kDepth];
+    int next = std::max(begin * kCell - 1, 0);
     for (int cy = begin; cy < end; ++cy) {
-      const int top = std::max(cy * cell, 1), bottom = std::min((cy + 1) * cell, shape.height - 1);
+      const int top = std::max(cy * kCell, 1),
+                bottom = std::min((cy + 1) * kCell, shape.height - 1);
       for (; next <= bottom; ++next) warped.warp(next);
       for (int k = 0; k < shape.count; ++k) {
-        for (int y = top - 1, j = 0; y <= bottom; ++y, ++j)
-          ds[j] = warped.row(k, y), ss[j] = common(y), insides[j] = warped.inside(k, y);
+        for (int y = top - 1, j = 0; y <= bottom; ++y, ++j) {
+          ds[j] = warped.row(k, y), insides[j] = warped.inside(k, y);
+          ss[j] = target ? target + y * shape.width * kLanes : warped.total(y);
+        }
         for (int cx = 0; cx < cells.width; ++cx) {
-          const int left = std::max(cx * cell, 1),
-                    right = std::min((cx + 1) * cell, shape.width - 1);
-          Lanes xx = {}, xy = {}, yy = {}, xr = {}, yr = {};
-          for (int j = 1; j <= bottom - top; ++j)
-            for (int x = left; x < right; ++x) {
-              const auto d = [&](int dx, int dy) { return load(ds[j + dy] + (x + dx) * kLanes); };
-              const auto s = [&](int dx, int dy) { return load(ss[j + dy] + (x + dx) * kLanes); };
-              const Lanes r = (1 - own) * d(0, 0) - shared * s(0, 0);
-              const Lanes gx = slope_d * (d(1, 0) - d(-1, 0)) + slope_s * (s(1, 0) - s(-1, 0));
-              const Lanes gy = slope_d * (d(0, 1) - d(0, -1)) + slope_s * (s(0, 1) - s(0, -1));
-              const Lanes w = insides[j][x] / (absolute(r) + softness), wx = w * gx, wy = w * gy;
-              xx += wx * gx, xy += wx * gy, yy += wy * gy, xr += wx * r, yr += wy * r;
-            }
-          const float terms[kTerms] = {sum(xx), sum(xy), sum(yy), sum(xr), sum(yr)};
+          const int left = std::max(cx * kCell, 1),
+                    count = std::min((cx + 1) * kCell, shape.width - 1) - left;
+          Lanes xx = {}, xy = {}, yy = {}, xe = {}, ye = {};
+          const auto add_rows = [&](int columns) {
+            for (int j = 1; j <= bottom - top; ++j)
+              for (int x = left; x < left + columns; ++x) {
+                const auto d = [&](int dx, int dy) { return load(ds[j + dy] + (x + dx) * kLanes); };
+                const auto s = [&](int dx, int dy) { return load(ss[j + dy] + (x + dx) * kLanes); };
+                const auto both = [&](int dx, int dy) { return in_h * d(dx, dy) + s(dx, dy); };
+                const Lanes e = in_e * d(0, 0) - s(0, 0);
+                const Lanes hx = both(1, 0) - both(-1, 0), hy = both(0, 1) - both(0, -1);
+                const Lanes w = insides[j][x] / (absolute(e) + soft), wx = w * hx, wy = w * hy;
+                xx += wx * hx, xy += wx * hy, yy += wy * hy, xe += wx * e, ye += wy * e;
+              }
+          };
+          count == kCell ? add_rows(kCell) : add_rows(count);  // the first is unrolled
+          const Lanes terms = units * sums({xx, xy, yy, xe, ye});
           float* first = out + k * cells.pixels() + cy * cells.width + cx;
-          for (int term = 0; term < kTerms; ++term)
-            first[term * cells.size()] = terms[term] / kLanes;
+          for (int term = 0; term < kTerms; ++term) first[term * cells.size()] = terms[term];
         }
       }
     }

@@ -10,10 +10,16 @@ namespace {
 
 using Vector = std::vector<float>;
 
-double dot(const Vector& a, const Vector& b) {
-  float total = 0;
-#pragma omp simd reduction(+ : total)
-  for (size_t i = 0; i < a.size(); ++i) total += a[i] * b[i];
+double dot(const float* a, const float* b, std::size_t length) {
+  Lanes totals[kLanes] = {};
+  std::size_t i = 0;
+  for (; i + kLanes * kLanes <= length; i += kLanes * kLanes)
+    for (int j = 0; j < kLanes; ++j)
+      totals[j] += load(a + i + j * kLanes) * load(b + i + j * kLanes);
+  const Lanes parts = sums(totals);
+  double total = 0;
+  for (int j = 0; j < kLanes; ++j) total += parts[j];
+  for (; i < length; ++i) total += a[i] * b[i];
   return total;
 }
 
@@ -160,12 +166,12 @@ void newton_step(const float* control, const float* gradient, Shape grid, Curvat
       system.centre(r);
       for (size_t i = 0; i < size; ++i) z[i] = scale[i] * r[i];
       system.centre(z);
-      const double now = dot(r, z);
+      const double now = dot(r.data(), z.data(), size);
       const float carried = iteration ? now / before : 0;
       for (size_t i = 0; i < size; ++i) direction[i] = z[i] + carried * direction[i];
       system.penalise(direction, product);
       system.add_curvature(direction, product);
-      const double bend = dot(direction, product);
+      const double bend = dot(direction.data(), product.data(), size);
       if (!(now > 0 && bend > 0)) break;
       const float length = now / bend;
       for (size_t i = 0; i < size; ++i) x[i] += length * direction[i], r[i] -= length * product[i];
@@ -175,22 +181,12 @@ void newton_step(const float* control, const float* gradient, Shape grid, Curvat
   });
 }
 
-void difference_moments(const float* control, Shape grid, float* out) {
-  parallel_for(1, [&](int) {
-    std::vector<Vector> differences(grid.count);
-    for (int k = 0; k < grid.count; ++k) {
-      Vector& d = differences[k];
-      d.reserve(4 * grid.pixels());
-      for (const float* u :
-           {control + k * grid.pixels(), control + k * grid.pixels() + grid.size()})
-        for (int y = 0, p = 0; y < grid.height; ++y)
-          for (int x = 0; x < grid.width; ++x, ++p) {
-            if (x) d.push_back(u[p] - u[p - 1]);
-            if (y) d.push_back(u[p] - u[p - grid.width]);
-          }
-      for (int l = 0; l <= k; ++l)
-        out[k * grid.count + l] = out[l * grid.count + k] = dot(d, differences[l]) / d.size();
-    }
+void mean_products(const float* rows, int count, std::size_t length, float* out) {
+  parallel_for(count, [=](int task) {
+    const int k = count - 1 - task;  // the longest first
+    for (int l = 0; l <= k; ++l)
+      out[k * count + l] = out[l * count + k] =
+          dot(rows + k * length, rows + l * length, length) / length;
   });
 }
 

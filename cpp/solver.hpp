@@ -23,8 +23,8 @@ struct Curvature {
 void newton_step(const float* control, const float* gradient, Shape grid, Curvature curvature,
                  Penalty penalty, int iterations, float* out);
 
-// The mean, over both components and all pairs of neighbouring control points, of the product of
-// two frames' differences across the pair: (count, count).
-void difference_moments(const float* control, Shape grid, float* out);
+// out = rows rows^T / length, for (count, length) rows. BLAS would wake a second pool of threads,
+// which then spins against ours.
+void mean_products(const float* rows, int count, std::size_t length, float* out);
 
 }  // namespace t1moco

@@ -4,8 +4,12 @@
 #include <vector>
 
 #include "banded.hpp"
+#include "scratch.hpp"
 
 namespace t1moco {
+
+// The terms of the energy are summed over square cells of this many pixels a side.
+constexpr int kCell = 4;
 
 // u[k] = along_y x control[k] x along_x^T, with control (2, count, rows, columns) in pixels.
 class Spline {

@@ -55,7 +55,7 @@ def consistency_term(
 
     def linearise(control: Array) -> tuple[Array, Array]:
         cells = _kernels.linearise_consistency(images, *grid.spline(control), bases, constants)
-        sums = grid.gather(cells, _kernels.CELL, focus)
+        sums = grid.gather(cells, focus)
         gradient = sums[:unknowns].reshape(control.shape)
         return gradient * grid.pixel_mm, sums[unknowns:] / STRIDE
 

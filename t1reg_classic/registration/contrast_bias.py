@@ -8,6 +8,7 @@ across frames of its own, and is kept.
 
 import numpy as np
 
+from .. import _kernels
 from .grid import Array, Grid
 from .settings import Settings
 from .similarity import describe
@@ -22,8 +23,8 @@ def remove_contrast_bias(control: Array, grid: Grid, aligned: Array, settings: S
     """`aligned` holds the frames, at any resolution, as `control` aligns them."""
     count = len(aligned)
     descriptors = describe(aligned, Settings(descriptor=settings.descriptor))[0].reshape(count, -1)
-    descriptors -= descriptors.mean(axis=0)
-    products = (descriptors @ descriptors.T).astype(float) / descriptors.shape[1]
+    centring = np.eye(count) - 1 / count
+    products = centring @ _kernels.mean_products(descriptors) @ centring
     # The first mode is the frames' mean, and the next holds only noise.
     variances, modes = np.linalg.eigh(products)
     contrast = (modes * np.maximum(variances - variances[1], 0)) @ modes.T

@@ -76,7 +76,10 @@ class Grid:
 
     def strain_covariance(self, control: Array) -> Array:
         """The mean product of two frames' field gradients, (frames, frames)."""
-        return _kernels.difference_moments(control) / self.span_mm**2
+        fields = control.swapaxes(0, 1)
+        steps = fields[..., 1:] - fields[..., :-1], fields[..., 1:, :] - fields[..., :-1, :]
+        rows = np.concatenate([step.reshape(len(fields), -1) for step in steps], axis=1)
+        return _kernels.mean_products(rows) / self.span_mm**2
 
     def spline(self, control: Array) -> tuple[Array, _kernels.Banded, _kernels.Banded]:
         """The field as the kernels take it: control points in pixels, and the two bases."""
@@ -84,18 +87,16 @@ class Grid:
         along_y, along_x = map(_evaluating, self.pixels, self.spans)
         return control * per_mm[:, None, None, None], along_y, along_x
 
-    def gather(self, cells: Array, cell: int, focus: Array | None) -> Array:
-        """Sum values of `cell` x `cell` blocks onto the control points, with B-spline weights."""
+    def gather(self, cells: Array, focus: Array | None) -> Array:
+        """Sum the kernels' values per cell onto the control points, with B-spline weights."""
         counts = cells.shape[-2:]
         if focus is not None:
             rows, columns = (
-                np.minimum(np.arange(count) * cell + cell // 2, size - 1)
+                np.minimum(_cell_centres(count).astype(int), size - 1)
                 for count, size in zip(counts, self.pixels, strict=True)
             )
             cells = cells * focus[np.ix_(rows, columns)]
-        return _kernels.separable(
-            cells, *map(_gathering, self.pixels, self.spans, (cell, cell), counts)
-        )
+        return _kernels.separable(cells, *map(_gathering, self.pixels, self.spans, counts))
 
 
 def gaussian_weights(size: int, count: int, sigma: float) -> _kernels.Banded:
@@ -117,6 +118,10 @@ def _centres(count: int) -> NDArray[np.float64]:
     return (np.arange(count) + 0.5) / count
 
 
+def _cell_centres(count: int) -> NDArray[np.float64]:
+    return (np.arange(count) + 0.5) * _kernels.CELL
+
+
 @lru_cache(64)
 def _shrinking(size: int, count: int) -> _kernels.Banded:
     return gaussian_weights(size, count, _BLUR_PIXELS * max(size / count, 1))
@@ -128,8 +133,8 @@ def _evaluating(size: int, spans: int) -> _kernels.Banded:
 
 
 @lru_cache(64)
-def _gathering(size: int, spans: int, cell: int, count: int) -> _kernels.Banded:
-    return _kernels.Banded(_basis(np.minimum((np.arange(count) + 0.5) * cell / size, 1), spans).T)
+def _gathering(size: int, spans: int, count: int) -> _kernels.Banded:
+    return _kernels.Banded(_basis(np.minimum(_cell_centres(count) / size, 1), spans).T)
 
 
 @lru_cache(64)

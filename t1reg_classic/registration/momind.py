@@ -57,29 +57,29 @@ _FOCUS_BLUR_MM, _OUTSIDE_FOCUS, _INSIDE_FOCUS = 10.0, 0.5, 2.0
 
 def register_slice(problem: Problem) -> Array:
     """The displacement of each frame to the frames' mean position."""
-    thumbnails = COARSE[1].grid(problem).shrink(problem.frames)
-    order, gain = _standard_form(thumbnails, problem.times_ms)
-
-    def frames_on(grid: Grid) -> Array:
-        images = grid.shrink(problem.frames)[order]
-        images *= gain
-        return images
-
+    order, gain = _standard_form(problem)
+    frames = _kernels.take(problem.frames, order.tolist(), gain)
     control = COARSE[0].grid(problem).zero(len(order))
     for level in COARSE:
         grid = level.grid(problem)
         control = grid.adopt(control)
         similarity = similarity_term(
-            frames_on(grid), grid, control, None, problem.settings, level.similarity, level.guard
+            grid.shrink(frames),
+            grid,
+            control,
+            None,
+            problem.settings,
+            level.similarity,
+            level.guard,
         )
         for _ in range(level.steps):
             control = level.penalty.step(control, grid, *similarity(control), None)
-    aligned = grid.warp(thumbnails[order] * gain, control)
+    aligned = grid.warp(COARSE[1].grid(problem).shrink(frames), control)
     control = remove_contrast_bias(control, grid, aligned, problem.settings)
 
     times_ms = None if problem.times_ms is None else problem.times_ms[order]
     grid = FINE.grid(problem)
-    control, images = grid.adopt(control), frames_on(grid)
+    control, images = grid.adopt(control), grid.shrink(frames)
     # Coupling costs the square of the frames, so many are split into groups of mixed contrast.
     groups = -(-len(order) // _kernels.MOST_COUPLED_FRAMES)
     for group in (slice(first, None, groups) for first in range(groups)):
@@ -121,13 +121,13 @@ def _refine(
     return control
 
 
-def _standard_form(
-    thumbnails: Array, times_ms: NDArray[np.float64] | None
-) -> tuple[NDArray[np.intp], float]:
+def _standard_form(problem: Problem) -> tuple[NDArray[np.intp], float]:
     """An order of frames that ignores their stored order, and a gain that makes tissue 1."""
-    brightness = thumbnails.mean(axis=(1, 2), dtype=float)
-    order = np.lexsort([brightness] if times_ms is None else [brightness, times_ms])
-    mean = thumbnails[order].mean(axis=0, dtype=float)
+    step = max(min(problem.frames.shape[1:]) // 48, 1)
+    samples = problem.frames[:, ::step, ::step].astype(float)
+    brightness = samples.mean(axis=(1, 2))
+    order = np.lexsort([brightness] if problem.times_ms is None else [brightness, problem.times_ms])
+    mean = samples[order].mean(axis=0)
     lit = mean[mean > 0]
     # Weighting by intensity makes the amount of air in the image irrelevant.
     return order, float(np.exp(-np.average(np.log(lit), weights=lit))) if lit.size else 1.0

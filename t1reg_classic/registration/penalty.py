@@ -15,7 +15,7 @@ from .grid import Array, Grid
 _USUAL_STRAIN, _LEAST_STRAIN = 0.03, 0.002
 # Stops one mode from being far freer than the rest.
 _SHARED = 0.15
-_ITERATIONS = 10
+_ITERATIONS = 7
 
 
 @dataclass(frozen=True)

@@ -52,5 +52,6 @@ class Problem:
 
 def magnitudes(images: NDArray[Any]) -> NDArray[np.float32]:
     """Absolute values, with 0 for a missing sample."""
-    values = np.abs(images, order="C").astype(np.float32, copy=False)
-    return values if np.isfinite(values.max()) else np.nan_to_num(values, nan=0, posinf=0)
+    if images.dtype == np.float32 and images.min() >= 0 and images.max() < np.inf:
+        return np.ascontiguousarray(images)
+    return np.nan_to_num(np.abs(images).astype(np.float32, order="C"), nan=0, posinf=0)

@@ -57,16 +57,15 @@ def similarity_term(
     if settings.template == "pca":
         template = principal_component(grid.warp(images, start))
         targets = [group[0] for group in describe(template[None], settings, guard)]
-    cell = 4 if grid.span_mm >= 7 * grid.pixel_mm else 2
     scale = weight * grid.pixel_mm / len(groups)
 
     def linearise(control: Array) -> tuple[Array, Array]:
         spline = grid.spline(control)
         first, *others = (
-            _kernels.linearise_similarity(group, *spline, target, cell, SOFTNESS)
+            _kernels.linearise_similarity(group, *spline, target, SOFTNESS)
             for group, target in zip(groups, targets, strict=True)
         )
-        sums = grid.gather(sum(others, first), cell, focus)
+        sums = grid.gather(sum(others, first), focus)
         return sums[3:] * (scale * grid.pixel_mm), sums[:3] * (scale / STRIDE)
 
     return linearise

@@ -104,10 +104,11 @@ def test_the_spline_is_cubic_and_survives_a_finer_grid():
 
 
 def test_gathering_is_the_adjoint_of_evaluating():
-    grid, control, field = some_field(2)
-    values = smooth(field.shape, seed=5)
-    gathered = grid.gather(values, 1, None)
-    assert np.vdot(gathered, control) == pytest.approx(np.vdot(values, field), rel=1e-4)
+    grid, control, _ = some_field(2, (28, 36))
+    at_cells = grid.dense(control, (7, 9))
+    values = smooth(at_cells.shape, seed=5)
+    gathered = grid.gather(values, None)
+    assert np.vdot(gathered, control) == pytest.approx(np.vdot(values, at_cells), rel=1e-4)
 
 
 @pytest.mark.usefixtures("any_path")
@@ -130,9 +131,8 @@ def test_jacobian():
 
 
 @pytest.mark.usefixtures("any_path")
-@pytest.mark.parametrize("cell", [2, 4])
 @pytest.mark.parametrize("fixed", [False, True])
-def test_similarity(cell, fixed):
+def test_similarity(fixed):
     grid, control, field = some_field(3)
     descriptors = smooth((3, 26, 37, 8), axes=(1, 2))
     target = smooth((26, 37, 8), seed=1, axes=(0, 1)) if fixed else None
@@ -141,8 +141,8 @@ def test_similarity(cell, fixed):
     r, (gy, gx) = d - t, np.gradient((d + t) / 2, axis=(2, 3))
     w = inside / (np.abs(r) + 0.1)
     terms = (w * np.array([gx * gx, gx * gy, gy * gy, gx * r, gy * r])).mean(axis=1)
-    actual = _kernels.linearise_similarity(descriptors, *grid.spline(control), target, cell, 0.1)
-    close(actual, blocks(terms, cell))
+    actual = _kernels.linearise_similarity(descriptors, *grid.spline(control), target, 0.1)
+    close(actual, blocks(terms, 4))
 
 
 def slopes(energy, control, direction, step=0.02):
@@ -156,7 +156,7 @@ def blobs(shape=(64, 72)):
 
 
 def test_similarity_gradient_by_finite_differences():
-    grid, control, _ = some_field(2, (64, 72), size=0.3)
+    grid, control, _ = some_field(2, (64, 72), size=0.3, span=24)
     target = np.moveaxis(blobs(), 0, -1)
     descriptors = np.stack([target, target])
 
@@ -165,8 +165,8 @@ def test_similarity_gradient_by_finite_differences():
         r = np.abs([warp(descriptors[..., c], field, 3)[0] - target[..., c] for c in range(8)])
         return (r - 0.5 * np.log1p(r / 0.5)).sum() / 8
 
-    cells = _kernels.linearise_similarity(descriptors, *grid.spline(control), target, 1, 0.5)
-    gradient = grid.gather(cells, 1, None)[3:]
+    cells = _kernels.linearise_similarity(descriptors, *grid.spline(control), target, 0.5)
+    gradient = grid.gather(cells, None)[3:]
     assert np.vdot(gradient, control) == pytest.approx(slopes(energy, control, control), rel=0.1)
 
 
@@ -242,7 +242,7 @@ def test_rank_gradient_by_finite_differences():
         return 16 / 2 * np.linalg.slogdet(c + 0.05 * np.eye(3))[1].sum()
 
     cells = _kernels.linearise_consistency(frames, *grid.spline(control), None, (0.05, 0, 0, 0, 0))
-    gradient = grid.gather(cells, 4, None)[:6]
+    gradient = grid.gather(cells, None)[:6]
     assert np.vdot(gradient, control) == pytest.approx(slopes(energy, control, control), rel=0.15)
 
 
@@ -273,12 +273,11 @@ def test_newton_step_solves_its_system():
     close(actual - control, step.reshape(control.shape))
 
 
-def test_difference_moments():
-    control = some_field(4)[1]
-    differences = np.hstack(
-        [np.diff(control, axis=axis).swapaxes(0, 1).reshape(4, -1) for axis in (2, 3)]
-    )
-    close(_kernels.difference_moments(control), differences @ differences.T / differences.shape[1])
+@pytest.mark.usefixtures("any_path")
+def test_mean_products_and_take():
+    rows = smooth((4, 203))
+    close(_kernels.mean_products(rows), rows @ rows.T / 203, 1e-5)
+    close(_kernels.take(rows[:, None], [2, 0, 3, 1], 3), 3 * rows[[2, 0, 3, 1], None], 1e-6)
 
 
 def test_wrong_shapes_are_refused_before_a_kernel_runs():
@@ -286,7 +285,7 @@ def test_wrong_shapes_are_refused_before_a_kernel_runs():
     with pytest.raises(ValueError, match=r"images has shape \(3, 5, 5\)"):
         _kernels.resample(np.zeros((3, 5, 5)), field, (1, 1), False, False)
     with pytest.raises(ValueError, match="descriptors has shape"):
-        _kernels.linearise_similarity(np.zeros((2, 26, 37, 8)), *grid.spline(control), None, 2, 1)
+        _kernels.linearise_similarity(np.zeros((2, 26, 37, 8)), *grid.spline(control), None, 1)
     grid, control, field = some_field(17)
     with pytest.raises(ValueError, match="too many frames"):
         _kernels.linearise_consistency(field[0], *grid.spline(control), None, (1, 0, 0, 0, 0))
