@@ -61,6 +61,14 @@ Shape spline_shape(const Array& control, const Banded& along_y, const Banded& al
   return shape;
 }
 
+Shape coupled_cells(const Array& frames, const Array& control, const Banded& along_y,
+                    const Banded& along_x) {
+  const Shape s = spline_shape(control, along_y, along_x);
+  require(frames, "frames", {s.count, s.height, s.width});
+  if (s.count > kMostFrames) throw py::value_error("too many frames to couple");
+  return cells_over(s);
+}
+
 // Allocates a result and lets `kernel` fill it while other Python threads run.
 template <class Kernel>
 Array filled(const Sizes& sizes, const Kernel& kernel) {
@@ -153,17 +161,25 @@ PYBIND11_MODULE(_kernels, m) {
   m.attr("MOST_COUPLED_FRAMES") = kMostFrames;
   m.def("linearise_consistency", [](Array frames, Array control, const Banded& along_y,
                                     const Banded& along_x, Optional bases, std::array<float, 5> c) {
-    const Shape s = spline_shape(control, along_y, along_x), cells = cells_over(s);
-    require(frames, "frames", {s.count, s.height, s.width});
-    const float* curves = optional_data(bases, "bases", {kAny, 2, s.count});
+    const Shape cells = coupled_cells(frames, control, along_y, along_x);
+    const int n = cells.count;
+    const float* curves = optional_data(bases, "bases", {kAny, 2, n});
     const int bins = bases ? bases->shape(0) : 0;
-    if (s.count > kMostFrames) throw py::value_error("too many frames to couple");
-    return filled({s.count * (2 * s.count + 3), cells.height, cells.width}, [&](float* out) {
-      const Spline spline(control.data(), s.count, along_y, along_x);
+    return filled({n * (2 * n + 3), cells.height, cells.width}, [&](float* out) {
+      const Spline spline(control.data(), n, along_y, along_x);
       linearise_consistency(frames.data(), spline, curves, bins, {c[0], c[1], c[2], c[3], c[4]},
                             out);
     });
   });
+  m.def("model_misfit",
+        [](Array frames, Array control, const Banded& along_y, const Banded& along_x, Array bases) {
+          const Shape cells = coupled_cells(frames, control, along_y, along_x);
+          require(bases, "bases", {kAny, 2, cells.count});
+          return filled({cells.height, cells.width}, [&](float* out) {
+            const Spline spline(control.data(), cells.count, along_y, along_x);
+            model_misfit(frames.data(), spline, bases.data(), bases.shape(0), out);
+          });
+        });
 
   m.def("newton_step", [](Array control, Array gradient, Optional separate, Optional coupled,
                           Array mixing, std::array<float, 3> weights, int iterations) {

@@ -94,20 +94,12 @@ struct Cells {
   }
 
   void add_model(const float* bases, int bins, const ConsistencySettings& settings) {
-    Patch signs[kMostFrames], residuals[kMostFrames], squares = {}, weights;
+    Patch signs[kMostFrames], residuals[kMostFrames], squares, weights;
     model_residuals(values, n, bases, bins, signs, residuals);
+    local_variances(residuals, n, squares);
     Lanes slope = {}, misfit = {}, total = {};
-    for (int k = 0; k < n; ++k) {
-      // A misfit that the whole cell shares, such as incomplete recovery, is not motion.
-      Lanes level = {};
-      for (int p = 0; p < kPixels; ++p) level += residuals[k][p];
-      for (int p = 0; p < kPixels; ++p) {
-        residuals[k][p] -= level * (1.0f / kPixels);
-        squares[p] += residuals[k][p] * residuals[k][p];
-      }
-      slope += dot(gradients[k], gradients[k]) + dot(gradients[n + k], gradients[n + k]);
-    }
-    for (int p = 0; p < kPixels; ++p) misfit += squares[p] *= 1.0f / (n - 3);
+    for (int i = 0; i < 2 * n; ++i) slope += dot(gradients[i], gradients[i]);
+    for (int p = 0; p < kPixels; ++p) misfit += squares[p];
     const Lanes shared = (misfit + settings.slack / n * slope) / kPixels + settings.model_floor;
     for (int p = 0; p < kPixels; ++p)
       total += weights[p] = settings.model_weight / (shared + kOwnResidual * squares[p]);
@@ -150,6 +142,24 @@ void linearise_consistency(const float* frames, const Spline& spline, const floa
       if (bases) cells.add_model(bases, bins, settings);
       cells.write(out + cy * lattice.width + cx, lattice.pixels());
     }
+  });
+}
+
+void model_misfit(const float* frames, const Spline& spline, const float* bases, int bins,
+                  float* out) {
+  const Shape shape = spline.shape(), lattice = cells_over(shape);
+  CellImages warped(shape, lattice);
+  parallel_ranges(lattice.height, [&](int begin, int end) {
+    Patch inside, values[kMostFrames], signs[kMostFrames], residuals[kMostFrames], squares;
+    warped.warp(frames, spline, begin * kCell, std::min(end * kCell, shape.height));
+    for (int cy = begin; cy < end; ++cy)
+      for (int cx = 0; cx < lattice.width; cx += kLanes) {
+        warped.values(cy, cx, inside, values);
+        model_residuals(values, shape.count, bases, bins, signs, residuals);
+        local_variances(residuals, shape.count, squares);
+        const Lanes misfit = dot(squares, inside) / kPixels;
+        store(out + cy * lattice.width + cx, dot(inside, inside) == kPixels ? misfit : -1);
+      }
   });
 }
 

@@ -58,4 +58,19 @@ inline void model_residuals(const Patch* values, int n, const float* bases, int 
   }
 }
 
+// Removes each cell's mean residual, and gives each pixel's variance of the rest. A misfit that a
+// whole cell shares, such as incomplete recovery, is not motion.
+inline void local_variances(Patch* residuals, int n, Patch& out) {
+  std::fill_n(out, kPixels, Lanes{});
+  for (int k = 0; k < n; ++k) {
+    Lanes level = {};
+    for (int p = 0; p < kPixels; ++p) level += residuals[k][p];
+    for (int p = 0; p < kPixels; ++p) {
+      residuals[k][p] -= level * (1.0f / kPixels);
+      out[p] += residuals[k][p] * residuals[k][p];
+    }
+  }
+  for (int p = 0; p < kPixels; ++p) out[p] *= 1.0f / (n - 3);
+}
+
 }  // namespace t1moco

@@ -23,7 +23,6 @@ MODEL_SLACK_MM = 0.08
 STRIDE = 1.45
 
 _T1_STAR_MS = np.geomspace(120, 2500, 12)[:, None]
-_FEWEST_MODEL_FRAMES = 5
 
 
 def curve_bases(times_ms: NDArray[np.float64]) -> Array:
@@ -46,9 +45,7 @@ def consistency_term(
 
     The frames are in order of time, and at most `_kernels.MOST_COUPLED_FRAMES`.
     """
-    bases = (
-        None if times_ms is None or len(images) < _FEWEST_MODEL_FRAMES else curve_bases(times_ms)
-    )
+    bases = None if times_ms is None else curve_bases(times_ms)
     slack = (MODEL_SLACK_MM / grid.pixel_mm) ** 2
     constants = (RANK_FLOOR, RANK_RELATIVE_FLOOR, MODEL_WEIGHT, MODEL_FLOOR, slack)
     unknowns = 2 * len(images)

@@ -68,12 +68,6 @@ class Grid:
         """The field at each pixel of an image of this extent, (2, frames, Y, X)."""
         return _kernels.separable(control, *map(_evaluating, shape[-2:], self.spans))
 
-    def warp(self, images: Array, control: Array) -> Array:
-        """Images of this extent, moved by the field."""
-        height_mm, width_mm = np.divide(self.extent_mm, images.shape[-2:])
-        field = self.dense(control, images.shape)
-        return _kernels.resample(images, field, (width_mm, height_mm), False, True)
-
     def strain_covariance(self, control: Array) -> Array:
         """The mean product of two frames' field gradients, (frames, frames)."""
         fields = control.swapaxes(0, 1)

@@ -10,7 +10,7 @@ from ..geometry import Geometry
 from ..motion import Motion
 from ..scheme import Scheme
 from .consistency import consistency_term
-from .contrast_bias import remove_contrast_bias
+from .evidence import supported_share
 from .folding import unfold
 from .grid import Array, Grid, gaussian_weights
 from .penalty import Penalty
@@ -43,12 +43,13 @@ class Level:
 # All ours. The coarse levels use mo-MIND alone; the fine one adds the consistency term.
 COARSE = (
     Level(9.6, 64, 4, Penalty(0.3, 0)),
-    Level(4.8, 32, 4, Penalty(0.5, 50)),
-    Level(2.5, 20, 4, Penalty(0.35, 50)),
+    Level(4.8, 32, 4, Penalty(0.45, 150)),
+    Level(2.5, 21, 4, Penalty(0.33, 80)),
 )
-FINE = Level(1.4, 15, 5, Penalty(1.4, 200, adaptivity=0.9), similarity=5, guard=0.3, reuse=3)
+FINE = Level(1.4, 13, 5, Penalty(1.8, 400, adaptivity=0.9), similarity=4, guard=0.3, reuse=3)
 # With no recovery curve to lean on, the descriptors count for more.
 FINE_WITHOUT_MODEL = replace(FINE, similarity=30)
+_FEWEST_MODEL_FRAMES = 5
 
 # A mask may come from any frame, so the focus fades out around it. The surroundings still count:
 # without them the heart is aligned worse.
@@ -59,31 +60,29 @@ def register_slice(problem: Problem) -> Array:
     """The displacement of each frame to the frames' mean position."""
     order, gain = _standard_form(problem)
     frames = _kernels.take(problem.frames, order.tolist(), gain)
+    times_ms = None
+    if problem.times_ms is not None and problem.scheme is not Scheme.NONE:
+        times_ms = problem.times_ms[order] if len(order) >= _FEWEST_MODEL_FRAMES else None
+    # Coupling costs the square of the frames, so many are split into groups of mixed contrast.
+    count = -(-len(order) // _kernels.MOST_COUPLED_FRAMES)
+    groups = [slice(first, None, count) for first in range(count)]
+
     control = COARSE[0].grid(problem).zero(len(order))
     for level in COARSE:
         grid = level.grid(problem)
-        control = grid.adopt(control)
+        control, images = grid.adopt(control), grid.shrink(frames)
         similarity = similarity_term(
-            grid.shrink(frames),
-            grid,
-            control,
-            None,
-            problem.settings,
-            level.similarity,
-            level.guard,
+            images, grid, control, None, problem.settings, level.similarity, level.guard
         )
         for _ in range(level.steps):
             control = level.penalty.step(control, grid, *similarity(control), None)
-    aligned = grid.warp(COARSE[1].grid(problem).shrink(frames), control)
-    control = remove_contrast_bias(control, grid, aligned, problem.settings)
+    if times_ms is not None:
+        control *= max(supported_share(images[g], grid, control[:, g], times_ms[g]) for g in groups)
 
-    times_ms = None if problem.times_ms is None else problem.times_ms[order]
     grid = FINE.grid(problem)
     control, images = grid.adopt(control), grid.shrink(frames)
-    # Coupling costs the square of the frames, so many are split into groups of mixed contrast.
-    groups = -(-len(order) // _kernels.MOST_COUPLED_FRAMES)
-    for group in (slice(first, None, groups) for first in range(groups)):
-        times = None if times_ms is None or problem.scheme is Scheme.NONE else times_ms[group]
+    for group in groups:
+        times = None if times_ms is None else times_ms[group]
         control[:, group] = _refine(control[:, group], images[group], times, grid, problem)
     field = grid.dense(control[:, np.argsort(order)], problem.frames.shape)
     return unfold(field, problem.spacing_mm)

@@ -21,7 +21,7 @@ STRIDE = 1.5
 _REACH = {"sparse": 1, "dense": 5}
 
 
-def describe(images: Array, settings: Settings, guard: float = GUARD) -> list[Array]:
+def describe(images: Array, settings: Settings, guard: float) -> list[Array]:
     """The descriptors of (count, Y, X) images, in groups of eight channels: (count, Y, X, 8)."""
     steps = range(-_REACH[settings.region], _REACH[settings.region] + 1)
     offsets = [(x, y) for y, x in product(steps, steps) if x or y]
@@ -55,7 +55,8 @@ def similarity_term(
     groups = describe(images, settings, guard)
     targets: list[Array | None] = [None] * len(groups)
     if settings.template == "pca":
-        template = principal_component(grid.warp(images, start))
+        field, spacing_mm = grid.dense(start, grid.pixels), (grid.pixel_mm, grid.pixel_mm)
+        template = principal_component(_kernels.resample(images, field, spacing_mm, False, True))
         targets = [group[0] for group in describe(template[None], settings, guard)]
     scale = weight * grid.pixel_mm / len(groups)
 

@@ -15,7 +15,7 @@ import t1reg_classic as t1
 from t1reg_classic import _kernels
 from t1reg_classic.registration import Settings, align
 from t1reg_classic.registration.folding import LEAST_AREA, unfold
-from t1reg_classic.registration.similarity import describe
+from t1reg_classic.registration.similarity import GUARD, describe
 from t1reg_classic.simulate import random_case, simulate
 
 
@@ -31,6 +31,12 @@ def test_any_simulated_series_ends_well_aligned(seed):
     before = residual_mm(t1.Motion.zero(series), truth)
     assert residual_mm(motion, truth) < min(before + 0.2, 1.2)
     assert motion.jacobian().min() > 0
+
+
+@given(st.integers(0, 10_000))
+def test_a_noisy_still_heart_is_left_alone(seed):
+    series, truth = simulate(seed, random_case(seed, breathing_mm=0, contraction=0, snr=14))
+    assert residual_mm(t1.register(series), truth) < 0.2
 
 
 @pytest.mark.parametrize(
@@ -51,7 +57,9 @@ def test_an_unknown_choice_names_the_valid_ones():
 
 def test_the_descriptor_is_informative_and_blind_to_contrast(breathing):
     image = breathing.series.frames[:, :, 0, 4].T[None]
-    (descriptor,), (inverted,) = describe(image, Settings()), describe(900 - 3 * image, Settings())
+    (descriptor,), (inverted,) = (
+        describe(each, Settings(), GUARD) for each in (image, 900 - 3 * image)
+    )
     np.testing.assert_allclose(inverted, descriptor, atol=1e-3)
     assert np.subtract(*np.percentile(descriptor, [95, 5])) > 0.4
 
