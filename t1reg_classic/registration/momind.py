@@ -15,26 +15,18 @@ from .folding import unfold
 from .grid import Array, Grid, gaussian_weights
 from .penalty import Penalty
 from .problem import Problem, magnitudes
-from .similarity import GUARD, similarity_term
+from .similarity import Similarity
 
 
 @dataclass(frozen=True)
 class Level:
-    """One stage of the search.
-
-    Attributes:
-        span_mm: Between control points.
-        similarity: The weight of the mo-MIND term, and `guard` its descriptor's.
-        reuse: For how many steps one linearisation of the mo-MIND term serves.
-    """
+    """One stage of the search. `span_mm` is the distance between control points."""
 
     pixel_mm: float
     span_mm: float
     steps: int
+    similarity: Similarity
     penalty: Penalty
-    similarity: float = 1.0
-    guard: float = GUARD
-    reuse: int = 1
 
     def grid(self, problem: Problem) -> Grid:
         return Grid.over(problem.frames.shape, problem.spacing_mm, self.pixel_mm, self.span_mm)
@@ -42,13 +34,21 @@ class Level:
 
 # All ours. The coarse levels use mo-MIND alone; the fine one adds the consistency term.
 COARSE = (
-    Level(9.6, 64, 4, Penalty(0.3, 0)),
-    Level(4.8, 32, 4, Penalty(0.45, 150)),
-    Level(2.5, 21, 4, Penalty(0.33, 80)),
+    Level(9.6, 64, 4, Similarity(sharpness=0.8), Penalty(1.2, 0, size=2e-4)),
+    Level(4.8, 32, 4, Similarity(sharpness=0.7), Penalty(0.45, 150, size=1e-4)),
+    Level(2.5, 21, 4, Similarity(sharpness=0.45), Penalty(0.33, 80, size=5e-5)),
 )
-FINE = Level(1.4, 13, 5, Penalty(1.8, 400, adaptivity=0.9), similarity=4, guard=0.3, reuse=3)
+FINE = Level(
+    1.4,
+    13,
+    5,
+    Similarity(sharpness=0.3, guard=0.3, weight=4),
+    Penalty(1.8, 400, size=1e-5, adaptivity=0.9, iterations=14),
+)
 # With no recovery curve to lean on, the descriptors count for more.
-FINE_WITHOUT_MODEL = replace(FINE, similarity=30)
+SIMILARITY_WITHOUT_MODEL = replace(FINE.similarity, weight=30)
+# At the fine level one linearisation of mo-MIND serves this many steps.
+_REUSE = 3
 _FEWEST_MODEL_FRAMES = 5
 
 # A mask may come from any frame, so the focus fades out around it. The surroundings still count:
@@ -71,9 +71,7 @@ def register_slice(problem: Problem) -> Array:
     for level in COARSE:
         grid = level.grid(problem)
         control, images = grid.adopt(control), grid.shrink(frames)
-        similarity = similarity_term(
-            images, grid, control, None, problem.settings, level.similarity, level.guard
-        )
+        similarity = level.similarity.term(images, grid, control, None, problem.settings)
         for _ in range(level.steps):
             control = level.penalty.step(control, grid, *similarity(control), None)
     if times_ms is not None:
@@ -103,20 +101,18 @@ def _refine(
     grid: Grid,
     problem: Problem,
 ) -> Array:
-    level = FINE_WITHOUT_MODEL if times_ms is None else FINE
     images, focus = np.ascontiguousarray(images), _focus(problem, grid)
-    similarity = similarity_term(
-        images, grid, control, focus, problem.settings, level.similarity, level.guard
-    )
+    chosen = SIMILARITY_WITHOUT_MODEL if times_ms is None else FINE.similarity
+    similarity = chosen.term(images, grid, control, focus, problem.settings)
     consistency = consistency_term(images, grid, focus, times_ms)
-    for step in range(level.steps):
-        if step % level.reuse == 0:
+    for step in range(FINE.steps):
+        if step % _REUSE == 0:
             anchor = control
             slope, separate = similarity(anchor)
         moved = control - anchor
         gradient, coupled = consistency(control)
         gradient += slope + separate[::2] * moved + separate[1] * moved[::-1]
-        control = level.penalty.step(control, grid, gradient, separate, coupled)
+        control = FINE.penalty.step(control, grid, gradient, separate, coupled)
     return control
 
 

@@ -15,7 +15,6 @@ from .grid import Array, Grid
 _USUAL_STRAIN, _LEAST_STRAIN = 0.03, 0.002
 # Stops one mode from being far freer than the rest.
 _SHARED = 0.15
-_ITERATIONS = 7
 
 
 @dataclass(frozen=True)
@@ -24,12 +23,14 @@ class Penalty:
 
     Attributes:
         adaptivity: A mode of strain s is weighted by (usual strain / s) ^ (2 adaptivity).
+        iterations: Of conjugate gradients in a step; stiffer penalties need more.
     """
 
     stretch: float
     bending: float
-    size: float = 1e-5
+    size: float
     adaptivity: float = 0.0
+    iterations: int = 7
 
     def step(
         self,
@@ -48,5 +49,5 @@ class Penalty:
         area = grid.span_mm**2
         weights = (self.size * area, self.stretch, self.bending / area)
         return _kernels.newton_step(
-            control, gradient, separate, coupled, mixing, weights, _ITERATIONS
+            control, gradient, separate, coupled, mixing, weights, self.iterations
         )

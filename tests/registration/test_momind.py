@@ -15,7 +15,7 @@ import t1reg_classic as t1
 from t1reg_classic import _kernels
 from t1reg_classic.registration import Settings, align
 from t1reg_classic.registration.folding import LEAST_AREA, unfold
-from t1reg_classic.registration.similarity import GUARD, describe
+from t1reg_classic.registration.momind import COARSE, FINE
 from t1reg_classic.simulate import random_case, simulate
 
 
@@ -55,11 +55,11 @@ def test_an_unknown_choice_names_the_valid_ones():
         Settings(template="median")
 
 
-def test_the_descriptor_is_informative_and_blind_to_contrast(breathing):
+@pytest.mark.parametrize("level", [*COARSE, FINE])
+def test_the_descriptor_is_informative_and_blind_to_contrast(breathing, level):
     image = breathing.series.frames[:, :, 0, 4].T[None]
-    (descriptor,), (inverted,) = (
-        describe(each, Settings(), GUARD) for each in (image, 900 - 3 * image)
-    )
+    (descriptor,) = level.similarity.describe(image, Settings())
+    (inverted,) = level.similarity.describe(900 - 3 * image, Settings())
     np.testing.assert_allclose(inverted, descriptor, atol=1e-3)
     assert np.subtract(*np.percentile(descriptor, [95, 5])) > 0.4
 
