@@ -27,6 +27,7 @@ _HOMES = {
     "process": "pipeline",
     "read": "io",
     "register": "registration",
+    "run_batch": "batch",
     "save_ecv": "report.regions",
     "save_segments": "report.regions",
     "segments": "analysis.segments",

@@ -22,9 +22,12 @@ from .io import Found, results
 from .io.masks import read_masks
 from .io.results import Result, open_result
 from .io.staging import check_replaceable, locked, staged
+from .maps import Maps
 from .motion import Motion
+from .report.colours import tissue
 from .report.page import write_page
 from .report.picture import draw_before_after
+from .report.wording import worst_slice
 from .scheme import Scheme
 from .series import Series
 from .threads import thread_count
@@ -32,6 +35,7 @@ from .threads import thread_count
 REPORT = "report.html"
 DICOM = "dicom"
 PICTURE = "before_after.png"
+THUMBNAIL = "thumbnail.jpg"
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,7 @@ def process(
     options: Options | None = None,
     *,
     overwrite: bool = False,
+    reuse: bool = False,
     progress: Callable[[int], object] | None = None,
 ) -> Outcome:
     """Register and fit one series into `out/<name>`, which appears whole or not at all.
@@ -88,6 +93,7 @@ def process(
     Args:
         source: A series, or one that `io.scan` found. With no method, the corrected frames of an
             earlier result keep its motion.
+        reuse: Reuse a whole result of the same input and options even with `overwrite`.
         progress: Called with 1 after each registered slice.
     """
     timings: dict[str, float] = {}
@@ -101,7 +107,7 @@ def process(
             if results.is_result(folder):
                 old = open_result(folder)
                 same = old.record.get("fingerprint") == fingerprint
-                if same and old.is_whole() and not overwrite:
+                if same and old.is_whole() and (reuse or not overwrite):
                     return Outcome(old, reused=True)
                 obstacle = (
                     "holds a result with missing or changed files"
@@ -217,6 +223,7 @@ def _run(
     with _timed(timings, "quality"):
         quality = assess(corrected, motion, maps, mask=job.mask, options=options.fit)
     record = _describe(job, motion, quality)
+    record["long_t1_ms"] = maps and _long_t1_ms(corrected, maps)
     if options.dicom and job.found and job.found.dicom_frames:
         from .io.dicom.writer import write_dicom
 
@@ -228,7 +235,8 @@ def _run(
     def write_rest() -> None:
         if maps:
             results.write_maps(folder, maps)
-        draw_before_after(folder / PICTURE, before, corrected, maps_before, maps)
+        files = folder / PICTURE, folder / THUMBNAIL
+        draw_before_after(*files, worst_slice(record), before, corrected, maps_before, maps)
 
     with _meanwhile(write_rest):
         if options.report:
@@ -236,6 +244,14 @@ def _run(
                 shown = motion if record["motion"]["method"] else None
                 write_page(folder / REPORT, record, before, corrected, shown, maps_before, maps)
     return record
+
+
+def _long_t1_ms(series: Series, maps: Maps) -> float | None:
+    """The mean T1 of tissue between its 50th and 90th percentiles, clear of fat and of fluid."""
+    t1_ms = maps.t1_ms[::2, ::2][tissue(series.frames[::2, ::2])]
+    t1_ms = np.sort(t1_ms[np.isfinite(t1_ms)])
+    t1_ms = t1_ms[t1_ms.size // 2 : t1_ms.size * 9 // 10]
+    return round(float(t1_ms.mean()), 1) if t1_ms.size else None
 
 
 def _describe(job: _Job, motion: Motion, quality: Quality) -> dict[str, Any]:

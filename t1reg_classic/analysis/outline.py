@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..geometry import Geometry
 from ..io.masks import is_whole_numbers, read_mask, read_masks
 from ..io.results import Result
-from ..io.tables import read_table
+from ..io.tables import Row, read_table
 
 Level = Literal["basal", "mid", "apical"]
 LEVELS = ("basal", "mid", "apical")
@@ -123,22 +123,23 @@ def _labels(outline: Outline, geometry: Geometry, n_frames: int | None) -> NDArr
 
 def read_outlines(path: Path | str, **common: Any) -> list[tuple[str, Outline]]:
     """A table's outlines, each with its `result` cell. `common` sets fields of all of them."""
-    outlines = []
-    for row in read_table(path, ["mask"]):
-        fields: dict[str, Any] = common | {"mask": row.file("mask")}
-        if row["level"]:
-            fields["level"] = row["level"].lower()
-        for point in ("rv_anterior", "rv_inferior"):
-            # A cell each, since a spreadsheet would take 100,80 for the number 100.8.
-            if row[point] or row["level"] or row[f"{point}_i"] or row[f"{point}_j"]:
-                fields[point] = (row.number(f"{point}_i"), row.number(f"{point}_j"))
-        for column, name in (("slice", "slice_index"), ("frame", "frame")):
-            if row[column]:
-                if not row.number(column).is_integer():
-                    raise row.error(f"{column} must be a whole number, not {row[column]!r}")
-                fields[name] = int(row.number(column))
-        try:
-            outlines.append((row["result"], Outline(**fields)))
-        except InputError as error:
-            raise row.error(str(error)) from error
-    return outlines
+    return [(row["result"], outline_of(row, **common)) for row in read_table(path, ["mask"])]
+
+
+def outline_of(row: Row, **common: Any) -> Outline:
+    fields: dict[str, Any] = common | {"mask": row.file("mask")}
+    if row["level"]:
+        fields["level"] = row["level"].lower()
+    for point in ("rv_anterior", "rv_inferior"):
+        # A cell each, since a spreadsheet would take 100,80 for the number 100.8.
+        if row[point] or row["level"] or row[f"{point}_i"] or row[f"{point}_j"]:
+            fields[point] = (row.number(f"{point}_i"), row.number(f"{point}_j"))
+    for column, name in (("slice", "slice_index"), ("frame", "frame")):
+        if row[column]:
+            if not row.number(column).is_integer():
+                raise row.error(f"{column} must be a whole number, not {row[column]!r}")
+            fields[name] = int(row.number(column))
+    try:
+        return Outline(**fields)
+    except InputError as error:
+        raise row.error(str(error)) from error

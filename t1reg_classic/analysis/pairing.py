@@ -57,7 +57,8 @@ class Match:
 def match_post(native: Result, post: Result, index: int, heart: NDArray[np.bool_]) -> Match:
     """Align by patient geometry, then by the images; resample the frames once and fit them."""
     title = f"the slices of {native.folder} and {post.folder}"
-    to_post, post_index = _facing_slice(native.geometry, post.maps.geometry, index, heart, title)
+    centre = np.argwhere(heart).mean(axis=0)
+    to_post, post_index = facing_slice(native.geometry, post.maps.geometry, index, centre, title)
     _warn_of_differences(native, post)
     spacing_mm = native.geometry.spacing_mm
     grid = np.indices(heart.shape, dtype=float)
@@ -91,14 +92,13 @@ def match_post(native: Result, post: Result, index: int, heart: NDArray[np.bool_
     )
 
 
-def _facing_slice(
-    native: Geometry, post: Geometry, index: int, heart: NDArray[np.bool_], title: str
+def facing_slice(
+    native: Geometry, post: Geometry, index: int, centre: NDArray[Any], title: str
 ) -> tuple[NDArray[np.float64], int]:
-    """The post slice at the heart, and the 2 x 3 matrix from native (i, j, 1) to its (i, j)."""
+    """The post slice at voxel `centre`, and the 2 x 3 matrix from native (i, j, 1) to its own."""
     normals = [np.cross(*grid.affine[:3, :2].T) for grid in (native, post)]
     first, normal = (vector / np.linalg.norm(vector) for vector in normals)
     tilt_deg = np.degrees(np.arccos(min(abs(first @ normal), 1)))
-    centre = np.argwhere(heart).mean(axis=0)
     origins = post.affine[:3, 3] + np.outer(range(post.shape[2]), post.affine[:3, 2])
     gaps_mm = np.abs(((native.affine @ [*centre, index, 1])[:3] - origins) @ normal)
     nearest = int(gaps_mm.argmin())

@@ -14,7 +14,8 @@ import click
 
 from .. import __version__
 from ..errors import T1MocoError
-from .console import NoticeHandler, describe
+from ..failures import describe
+from .console import NoticeHandler
 
 _COMMANDS = {
     "register": "Correct motion, then fit T1.",
@@ -25,6 +26,7 @@ _COMMANDS = {
     "apply": "Move masks, points or other frames with a saved motion.",
     "segments": "Measure T1 in the AHA segments, or by label.",
     "ecv": "Map extracellular volume from a native and a post-contrast result.",
+    "batch": "Process a cohort, resumably, on this machine or a Dask cluster.",
     "simulate": "Make series with known motion, labels and T1.",
     "evaluate": "Measure how well series were corrected, and compare methods.",
 }

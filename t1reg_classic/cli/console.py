@@ -7,29 +7,16 @@ from contextlib import contextmanager
 
 import click
 
-from ..errors import T1MocoError
-
 
 def notice(message: str) -> None:
     click.echo(message, err=True)
-
-
-def describe(error: BaseException) -> str:
-    """An error as a user should read it."""
-    if isinstance(error, MemoryError):
-        return "out of memory; close other programs, or crop or split the series"
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    if isinstance(error, T1MocoError | OSError):
-        return str(error)
-    return f"unexpected {type(error).__name__} ({error}); please report this as a bug"
 
 
 class NoticeHandler(logging.Handler):
     """Shows what the library logs."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        prefix = {logging.WARNING: "Warning: ", logging.ERROR: "Error: "}.get(record.levelno, "")
         notice(prefix + record.getMessage())
 
 

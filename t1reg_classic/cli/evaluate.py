@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..errors import InputError, T1MocoError
+from ..failures import describe
 from . import options
-from .console import describe, notice, progress_bar
+from .console import notice, progress_bar
 
 if TYPE_CHECKING:
     from collections.abc import Callable

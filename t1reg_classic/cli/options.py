@@ -51,8 +51,7 @@ threads = click.option(
 
 overwrite = click.option("--overwrite", is_flag=True, help="Replace earlier output.")
 
-# Passes `times_ms`, `scheme` and `select`, as `io.read` and `io.scan` take them.
-reading = stack(
+timing = stack(
     click.option(
         "--times",
         "times_ms",
@@ -65,6 +64,11 @@ reading = stack(
         type=click.Choice(Scheme, case_sensitive=False),
         help="Override the detected scheme. STONE is ir; none has no fit.",
     ),
+)
+
+# Passes `times_ms`, `scheme` and `select`, as `io.read` and `io.scan` take them.
+reading = stack(
+    timing,
     click.option(
         "--series",
         "select",

@@ -41,6 +41,13 @@ def _margin(flag: str, side: str) -> Any:
     )
 
 
+labels = options.stack(
+    click.option("--blood-label", type=int, metavar="N", help="Of LV blood.  [default: 1]"),
+    click.option("--wall-label", type=int, metavar="N", help="Of myocardium.  [default: 2]"),
+    _margin("endo", "inner"),
+    _margin("epi", "outer"),
+)
+
 drawing = options.stack(
     click.option("--mask", type=options.PATH, metavar="MASK", help="A label image of the slice."),
     _insertion("anterior"),
@@ -70,10 +77,7 @@ drawing = options.stack(
         metavar="FRAME",
         help="Mask and points were drawn on this source frame, not on the map.",
     ),
-    click.option("--blood-label", type=int, metavar="N", help="Of LV blood.  [default: 1]"),
-    click.option("--wall-label", type=int, metavar="N", help="Of myocardium.  [default: 2]"),
-    _margin("endo", "inner"),
-    _margin("epi", "outer"),
+    labels,
 )
 
 

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..errors import InputError
+from ..failures import describe
 from . import options
-from .console import describe, notice, progress_bar
+from .console import notice, progress_bar
 
 if TYPE_CHECKING:
     from ..io import Found
@@ -44,14 +45,7 @@ reference = click.option(
     help="Move the frames to this one, counted from 0, not to their mean position.",
 )
 
-shared = options.stack(
-    options.reading,
-    click.option(
-        "--mask",
-        type=options.PATH,
-        metavar="MASK",
-        help="A label image of the heart, to focus the registration and the quality checks.",
-    ),
+products = options.stack(
     click.option(
         "--exclude",
         multiple=True,
@@ -72,6 +66,17 @@ shared = options.stack(
     ),
     click.option("--dicom", is_flag=True, help="Also write DICOM series, from a DICOM source."),
     click.option("--report/--no-report", default=True, help="Write report.html, or do not."),
+)
+
+shared = options.stack(
+    options.reading,
+    click.option(
+        "--mask",
+        type=options.PATH,
+        metavar="MASK",
+        help="A label image of the heart, to focus the registration and the quality checks.",
+    ),
+    products,
     options.overwrite,
     options.threads,
 )

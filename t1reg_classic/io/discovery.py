@@ -57,15 +57,29 @@ def scan(
     inventory = _inventory(root, list(exclude), overrides)
     candidates, skipped = _sort_out(inventory, overrides, wanted)
     chosen = _selected(root, candidates, wanted) if wanted else _likely(candidates, overrides)
-    kept = {candidate.found.name for candidate in chosen}
-    skipped += [
-        Skipped(c.found.source.files, c.doubt or "not selected", c.found.name, c.found.numbers)
-        for c in candidates
-        if c.found.name not in kept
-    ]
+    result = _scan_of(candidates, chosen, skipped)
     if not chosen and not allow_none:
-        raise InputError(nothing_found(root, skipped))
-    return Scan(tuple(candidate.found for candidate in chosen), tuple(skipped))
+        raise InputError(nothing_found(root, result.skipped))
+    return result
+
+
+def scan_parts(
+    parts: Sequence[Path],
+    times_ms: ArrayLike | None,
+    scheme: Scheme | str | None,
+    doubtful: bool,
+    exclude: Sequence[Path] = (),
+) -> Scan:
+    """As `scan`, for one study of a cohort: files, and folders without their subfolders.
+
+    Args:
+        doubtful: Whether series that may not be T1 mapping count, where there is no other.
+    """
+    overrides = Overrides(_as_times(times_ms), None if scheme is None else Scheme(scheme))
+    inventory = take_inventory(parts, exclude, *_needs(overrides), recursive=False)
+    candidates, skipped = _sort_out(inventory, overrides, ())
+    sure = [candidate for candidate in candidates if candidate.doubt is None]
+    return _scan_of(candidates, _likely(candidates, overrides) if doubtful else sure, skipped)
 
 
 def read_frames(path: Path) -> tuple[NDArray[Any], Geometry]:
@@ -103,9 +117,26 @@ def _as_times(times_ms: ArrayLike | None) -> NDArray[np.float64] | None:
         raise InputError("times must be a list of numbers, or one such list per slice") from None
 
 
-def _inventory(root: Path, exclude: Sequence[Path], overrides: Overrides) -> Inventory:
+def _scan_of(
+    candidates: Sequence[Candidate], chosen: Sequence[Candidate], skipped: Sequence[Skipped]
+) -> Scan:
+    kept = {candidate.found.name for candidate in chosen}
+    rest = [
+        Skipped(c.found.source.files, c.doubt or "not selected", c.found.name, c.found.numbers)
+        for c in candidates
+        if c.found.name not in kept
+    ]
+    return Scan(tuple(candidate.found for candidate in chosen), (*skipped, *rest))
+
+
+def _needs(overrides: Overrides) -> tuple[int | None, bool]:
+    """The number of times that the user gave, and whether the sidecars' times are needed."""
     n_times = None if overrides.times_ms is None else overrides.times_ms.shape[-1]
-    timed = n_times is None and overrides.scheme is not Scheme.NONE
+    return n_times, n_times is None and overrides.scheme is not Scheme.NONE
+
+
+def _inventory(root: Path, exclude: Sequence[Path], overrides: Overrides) -> Inventory:
+    n_times, timed = _needs(overrides)
     inventory = take_inventory([root], exclude, n_times, timed)
     # Results are input only when they are asked for: a result, or a folder with nothing else.
     asked = [folder for folder in inventory.results if root in {folder, folder.parent}]

@@ -17,6 +17,12 @@ def record_sources(out: Path, sources: Mapping[str, Source]) -> None:
 
     It rewrites the table, so call it with many results at once.
     """
+    files = {name: source.files for name, source in sources.items()}
+    record_rows(out, {name: (own[0] if own else None, len(own)) for name, own in files.items()})
+
+
+def record_rows(out: Path, sources: Mapping[str, tuple[Path | None, int]]) -> None:
+    """The same, from each result's first file and its number of files."""
     if not sources:
         return
     path = out / KEY
@@ -26,9 +32,8 @@ def record_sources(out: Path, sources: Mapping[str, Source]) -> None:
         except InputError as error:
             raise InputError(f"{error}; or move the file away, or choose another -o") from error
         rows: dict[str, dict[str, object]] = {row["result"]: dict(row.cells) for row in old}
-        for name, source in sources.items():
-            first = source.files[0].absolute() if source.files else None
-            new = zip(_COLUMNS, (name, first, len(source.files)), strict=True)
+        for name, (first, count) in sources.items():
+            new = zip(_COLUMNS, (name, first and first.absolute(), count), strict=True)
             rows.setdefault(name, {}).update(new)
         columns = dict.fromkeys([*_COLUMNS, *(column for row in rows.values() for column in row)])
         with staged(path) as file:

@@ -86,6 +86,15 @@ def staged_files(
             _remove(work)
 
 
+def clear_unfinished(folder: Path) -> None:
+    """Remove what killed runs left in `folder`. What a live one is writing stays."""
+    for left in [*folder.glob(".*.partial"), *folder.glob(".*.lock")]:
+        lock_file = left.with_suffix(".lock")
+        with suppress(OSError), FileLock(lock_file, timeout=0):
+            _remove(left.with_suffix(".partial"))
+            lock_file.unlink()
+
+
 def check_replaceable(path: Path, overwrite: bool, inputs: Iterable[Path], what: str = "") -> None:
     """Refuse to write `path` over `inputs`, or over anything at all without `overwrite`."""
     if not os.path.lexists(path):

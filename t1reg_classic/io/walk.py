@@ -4,7 +4,7 @@ import os
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,29 +27,48 @@ class Inventory:
 
 
 def take_inventory(
-    roots: Collection[Path], exclude: Collection[Path], n_times: int | None, timed: bool
+    roots: Collection[Path],
+    exclude: Collection[Path],
+    n_times: int | None,
+    timed: bool,
+    recursive: bool = True,
 ) -> Inventory:
-    """Read every header under `roots`. See `volumes.read_folder` for the last two arguments."""
+    """Read every header under `roots`. See `volumes.read_folder` for `n_times` and `timed`."""
     inventory = Inventory()
-    visited = {path.resolve() for path in exclude} - {root.resolve() for root in roots}
-    waiting = sorted(roots, reverse=True)
     with warnings.catch_warnings(action="ignore"):  # the parsers' warnings quote the headers
-        while waiting:
-            path = waiting.pop()
-            files = [path]
-            if path.is_dir():
-                if (real := path.resolve()) in visited:  # links may form a loop
-                    continue
-                visited.add(real)
-                folders, files = _listing(path, inventory)
-                waiting += reversed(folders)
+        for _, files in walk(roots, exclude, inventory, recursive):
             stacks = [file for file in files if images.is_image(file.name)]
             for item in volumes.read_folder(stacks, n_times, timed):
                 (inventory.damaged if isinstance(item, Damaged) else inventory.frames).append(item)  # type: ignore[arg-type]
-            for file in files:
-                if not file.name.lower().endswith(images.SUFFIXES + _COMPANION_SUFFIXES):
-                    _read_dicom(file, inventory)
+            for file in filter(may_be_dicom, files):
+                _read_dicom(file, inventory)
     return inventory
+
+
+def walk(
+    roots: Collection[Path],
+    exclude: Collection[Path],
+    inventory: Inventory | None = None,
+    recursive: bool = True,
+) -> Iterator[tuple[Path, list[Path]]]:
+    """Each folder with its files, less those in `exclude`. A root that is a file stands alone."""
+    visited = {str(p.resolve()) for p in exclude} - {str(root.resolve()) for root in roots}
+    unwanted = set(exclude)
+    waiting = sorted(roots, reverse=True)
+    while waiting:
+        path = waiting.pop()
+        files = [path]
+        if os.path.isdir(path):  # noqa: PTH112, which would raise where it may not look
+            if (real := str(path.resolve())) in visited:  # links may form a loop
+                continue
+            visited.add(real)
+            folders, files = _listing(path, inventory or Inventory())
+            waiting += reversed(folders) if recursive else ()
+        yield path, [file for file in files if file not in unwanted]
+
+
+def may_be_dicom(path: Path) -> bool:
+    return not path.name.lower().endswith(images.SUFFIXES + _COMPANION_SUFFIXES)
 
 
 def _listing(folder: Path, inventory: Inventory) -> tuple[list[Path], list[Path]]:

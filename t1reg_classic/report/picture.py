@@ -3,18 +3,26 @@
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from ..maps import Maps
 from ..series import Series
 from .colours import Scale, noise, tissue
-from .drawing import save_sheet, slice_panel
+from .drawing import BACKGROUND, save_sheet, slice_panel
 from .view import View
 
 _MOST_SLICES = 16
+_THUMBNAIL = 160
 
 
 def draw_before_after(
-    path: Path, before: Series | None, after: Series, maps_before: Maps | None, maps: Maps | None
+    path: Path,
+    thumbnail: Path,
+    worst_slice: int,
+    before: Series | None,
+    after: Series,
+    maps_before: Maps | None,
+    maps: Maps | None,
 ) -> None:
     """T1 before and after correction, a row a slice. Without a fit, the mean of the frames."""
     view = View.of(after.geometry)
@@ -38,3 +46,11 @@ def draw_before_after(
         for index in np.linspace(0, count - 1, min(count, _MOST_SLICES)).round().astype(int)
     ]
     save_sheet(path, rows, scale)
+
+    small = Image.new("RGB", ((_THUMBNAIL + 4) * len(images) - 4, _THUMBNAIL), BACKGROUND)
+    size = [max(round(_THUMBNAIL * side / max(view.size_mm)), 1) for side in view.size_mm]
+    left, top = ((_THUMBNAIL - side) // 2 for side in size)
+    for place, image in enumerate(images):
+        panel = Image.fromarray(scale.paint(view.turn(image[:, :, worst_slice])))
+        small.paste(panel.resize((size[0], size[1])), (left + place * (_THUMBNAIL + 4), top))
+    small.save(thumbnail, quality=85)
