@@ -53,7 +53,7 @@ _FEWEST_MODEL_FRAMES = 5
 
 # A mask may come from any frame, so the focus fades out around it. The surroundings still count:
 # without them the heart is aligned worse.
-_FOCUS_BLUR_MM, _OUTSIDE_FOCUS, _INSIDE_FOCUS = 10.0, 0.5, 2.0
+_FOCUS_BLUR_MM, _OUTSIDE_FOCUS, _INSIDE_FOCUS = 10.0, 0.25, 1.5
 
 
 def register_slice(problem: Problem) -> Array:

@@ -13,7 +13,7 @@ from .settings import Settings
 # Below this difference the L1 loss is rounded to a parabola.
 SOFTNESS = 0.16
 # Reweighting overstates the curvature; dividing it by this lengthens the steps.
-STRIDE = 1.5
+STRIDE = 1.68
 
 _REACH = {"sparse": 1, "dense": 5}
 
@@ -56,6 +56,8 @@ class Similarity:
             warped = _kernels.resample(images, field, spacing_mm, False, True)
             targets = [t[0] for t in self.describe(principal_component(warped)[None], settings)]
         scale = self.weight * grid.pixel_mm / len(groups)
+        # The other frames, and so the target, move the opposite way: with two, just as far.
+        pace = len(images) / (len(images) - 1)
 
         def linearise(control: Array) -> tuple[Array, Array]:
             spline = grid.spline(control)
@@ -64,7 +66,7 @@ class Similarity:
                 for group, target in zip(groups, targets, strict=True)
             )
             sums = grid.gather(sum(others, first), focus)
-            return sums[3:] * (scale * grid.pixel_mm), sums[:3] * (scale / STRIDE)
+            return sums[3:] * (scale * grid.pixel_mm), sums[:3] * (scale * pace / STRIDE)
 
         return linearise
 

@@ -80,6 +80,15 @@ def test_storing_the_image_another_way_changes_little(breathing):
     assert np.abs(difference).mean() < 0.05
 
 
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_few_frames_converge(breathing, count):
+    series, truth = breathing
+    frames = np.argsort(series.times_ms[0])[-count:]
+    motion = t1.register(t1.Series.from_array(series.frames[..., frames], None, 1.7))
+    forward = t1.Motion(truth.forward.displacement_mm[:, :, :, frames], series.geometry)
+    assert residual_mm(motion, replace(truth, forward=forward)) < 0.35
+
+
 def test_series_without_times_and_with_many_frames(breathing):
     series, truth = breathing
     untimed = replace(series, times_ms=None, scheme="none")
@@ -89,10 +98,13 @@ def test_series_without_times_and_with_many_frames(breathing):
     assert residual_mm(t1.Motion(last, series.geometry), truth) < 0.6
 
 
-def test_a_mask_tightens_the_alignment_inside_it():
-    series, truth = simulate(4, breathing_mm=5, contraction=0.06)
-    focused = residual_mm(t1.register(series, mask=truth.labels), truth)
-    assert focused < residual_mm(t1.register(series), truth)
+def test_a_mask_spends_the_effort_inside_it():
+    series, truth = simulate(4, breathing_mm=1, contraction=0.03)
+    focused, elsewhere = (
+        residual_mm(t1.register(series, mask=mask), truth)
+        for mask in (truth.labels, np.roll(truth.labels, 80, axis=0))
+    )
+    assert focused < 0.8 * elsewhere
 
 
 def test_two_images_of_different_contrast_are_aligned():
