@@ -97,7 +97,7 @@ def _locate(job: Job, study: Study, found: Found) -> Located:
         "study": (plan and plan.label) or (own and f"study-{own}{study.suffix}"),
         "series_number": found.numbers[0] if found.numbers else None,
         "_key": digest(job.key, found.name, study.stamp if detached else stamp(files)),
-        "_exam": found.study if found.dicom_frames or not plan else "",
+        "_exam": _examination(found, in_manifest=plan is not None),
         "_origins": [index for index, path in enumerate(paths) if files[0].is_relative_to(path)],
         "_acquired_s": found.acquired_s,
         "_has_grid": found.geometry is not None,
@@ -105,6 +105,15 @@ def _locate(job: Job, study: Study, found: Found) -> Located:
     if found.problem:  # it may lie in a file that is not among the series' own
         row["_key"] = ""
     return Located(row, files[0], len(files), zlib.compress(pickle.dumps(found), 1))
+
+
+def _examination(found: Found, in_manifest: bool) -> str:
+    """A folder of image files may hold many patients, unless a manifest or the clock joins them."""
+    if found.dicom_frames:
+        return found.study
+    if in_manifest:
+        return ""
+    return found.name if found.acquired_s is None else found.study
 
 
 def _row_of(result: Result) -> Row:

@@ -17,8 +17,8 @@ log = logging.getLogger(__name__)
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 _HAEMATOCRIT = ("haematocrit", "hematocrit", "hct")
-_DRAWN = ("level", "slice", "frame")
-_DRAWN += tuple(f"rv_{point}_{axis}" for point in ("anterior", "inferior") for axis in "ij")
+_POINTS = [f"rv_{point}_{axis}" for point in ("anterior", "inferior") for axis in "ij"]
+_DRAWN = ("level", "slice", "frame", *_POINTS)
 _COLUMNS = ("path", "study", "series", "post_series", "mask", *_DRAWN, *_HAEMATOCRIT)
 _NO_VALUE = {"na", "n/a", "#n/a", "nan", "none", "null", "-", "."}
 
@@ -93,7 +93,7 @@ def _plan(
         rows[0].line,
         tuple(paths),
         tuple(drawings),
-        min(haematocrits, default=synthetic),  # type: ignore[type-var]
+        min(haematocrits, default=synthetic),
         tuple(problems),
         tuple(_path(row, "mask") for row in rows if row["mask"]),
     )

@@ -23,6 +23,7 @@ from .manifest import Drawing, Plan
 from .pairs import after_contrast, partners
 
 MEASURED = "measured"
+MOST_IN_EXAMINATION = 200  # more series than this are a folder of many patients
 _Pairs = Mapping[tuple[str, int], Sequence[Row]]
 
 
@@ -54,6 +55,8 @@ class Findings:
 
 def measure(out: Path, rows: Sequence[Row], plan: Plan | None) -> Findings:
     """`rows` are those of the examination's series, failed ones included."""
+    if len(rows) > MOST_IN_EXAMINATION:
+        raise InputError(f"the study has over {MOST_IN_EXAMINATION} series; give each a row")
     findings = Findings()
     done = [row for row in rows if row["status"] == "done"]
     results = {row["result"]: open_result(out / row["result"]) for row in done}

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, is_dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,16 +24,13 @@ from ..scheme import Scheme
 from . import manifest
 from .correcting import Job, Located, Row, correct, find_series, is_intact, placeholder
 from .feeding import Failure, Task, feed
-from .measuring import Findings, measure
+from .measuring import MOST_IN_EXAMINATION, Findings, measure
 from .memo import MEMO, Memo, digest
 from .pools import open_pool
 from .studies import Studies, Study
 from .summary import INDEX, SEGMENTS, SUMMARY, Summary
 
 log = logging.getLogger(__name__)
-
-# More series than this are a folder of many patients, and are not paired.
-MOST_IN_EXAMINATION = 200
 
 
 @dataclass(frozen=True)
@@ -85,9 +82,7 @@ def run_batch(
         progress: Called with the number of series finished, and the number now expected.
     """
     root, out = (Path(os.path.abspath(path)) for path in (source, out))  # noqa: PTH100
-    options = options or Options()
-    paths = {name: v.absolute() for name, v in vars(options).items() if isinstance(v, Path)}
-    options = replace(options, **paths)  # type: ignore[arg-type]
+    options = _absolute(options or Options())
     scheme = None if scheme is None else Scheme(scheme)
     if workers is not None and workers < 1:
         raise InputError(f"the number of workers must be at least 1, not {workers}")
@@ -129,6 +124,13 @@ def run_batch(
         raise T1MocoError(
             f"{out}: {error}; make room there and in the temporary folder, then run again to resume"
         ) from error
+
+
+def _absolute(value: Any) -> Any:
+    """Options whose paths hold on a worker in another folder."""
+    if is_dataclass(value) and not isinstance(value, type):
+        return replace(value, **{name: _absolute(part) for name, part in vars(value).items()})
+    return value.absolute() if isinstance(value, Path) else value
 
 
 def _check_out(out: Path, sources: Sequence[Path], overwrite: bool) -> None:
@@ -181,11 +183,11 @@ class _Run:
                 yield Task(call, partial(self._found, study, key))
 
     def measurements(self) -> Iterator[Task]:
-        for number, rows in self.summary.examinations(MOST_IN_EXAMINATION):
+        for number, rows in self.summary.examinations(MOST_IN_EXAMINATION + 1):
             plan = self.studies.plan(number)
-            if not any(row["status"] == "done" for row in rows):
-                continue
-            if len(rows) == 1 and not (plan and (plan.drawings or plan.problems)):
+            is_asked = plan and (plan.drawings or plan.problems)
+            is_pairable = 1 < len(rows) <= MOST_IN_EXAMINATION
+            if not (is_asked or is_pairable) or all(row["status"] != "done" for row in rows):
                 continue
             key = digest(rows, plan and asdict(replace(plan, paths=())))
             known = self.memo.get("measure", key)
@@ -233,8 +235,8 @@ class _Run:
         if max(len(self._sources), len(self._searches)) > self._recorded / 8:
             self.record_sources()
         for located in found:
-            if row := self._known(located.row):
-                self._finish(study, row, "reused")
+            if known := self._known(located.row):
+                self._finish(study, known, "reused")
             else:
                 call = partial(correct, self.job, located.packed)
                 yield Task(call, partial(self._corrected, study, located))

@@ -50,11 +50,11 @@ class Summary:
         self._db.execute("DELETE FROM rows")
 
     def examinations(self, most: int) -> Iterator[tuple[int, list[Row]]]:
-        """Each examination's study and rows, if it has no more than `most` of them."""
-        groups = "SELECT study, exam FROM rows GROUP BY study, exam HAVING count(*) <= ?"
-        rows = "SELECT row FROM rows WHERE study = ? AND exam = ? ORDER BY result"
-        for key in self._db.execute(groups, (most,)):
-            yield key[0], [json.loads(row) for (row,) in self._db.execute(rows, key)]
+        """Each examination's study, and up to `most` of its rows."""
+        groups = "SELECT study, exam FROM rows GROUP BY study, exam"
+        rows = "SELECT row FROM rows WHERE study = ? AND exam = ? ORDER BY result LIMIT ?"
+        for key in self._db.execute(groups):
+            yield key[0], [json.loads(row) for (row,) in self._db.execute(rows, (*key, most))]
 
     def extend(self, study: int, changes: dict[str, Row], segments: Iterable[Row]) -> None:
         cells = [(name, json.dumps(row)) for name, row in changes.items()]

@@ -1,5 +1,6 @@
 """`t1moco batch`."""
 
+import sys
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -80,7 +81,7 @@ def command(
     job = Options(method, fit=fit, **take(part.name for part in fields(Options)))
     out, outline = out or running.DEFAULT_OUT / (method or "fit"), take(_OUTLINE)
     # A log file gets a line a minute.
-    interval_s = 0.2 if click.get_text_stream("stderr").isatty() else 60
+    interval_s = 0.2 if sys.stderr.isatty() else 60
     with tqdm(unit=" series", delay=5 * interval_s, mininterval=interval_s, leave=False) as bar:
 
         def progress(finished: int, expected: int) -> None:

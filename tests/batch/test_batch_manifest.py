@@ -85,6 +85,13 @@ def test_a_mask_that_fits_two_native_series_is_not_guessed(study, tmp_path):
     assert {row["result"] for row in table(tmp_path / "out" / "segments.csv")} == {name}
 
 
+def test_a_tree_does_not_pair_files_for_sharing_a_folder(study, tmp_path):
+    for file in (study[0] / "a").glob("*/frames.*"):
+        shutil.copy(file, tmp_path / f"{file.parent.name}-{file.name}")
+    run_here(tmp_path, tmp_path / "out")
+    assert [row["paired_with"] for row in table(tmp_path / "out" / "summary.csv")] == ["", ""]
+
+
 def test_studies_with_the_same_uids_do_not_collide(tmp_path):
     for name in "ab":
         save(tmp_path / name, dicom_series())

@@ -38,6 +38,8 @@ def start(cohort, tmp_path):
     def command(*more, **choices):
         words = ["-m", "t1reg_classic", "batch", cohort[0], "-o", tmp_path / "out", *more]
         choices |= {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+        # A background job inherits a deaf ear for Ctrl-C.
+        choices["preexec_fn"] = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
         started.append(psutil.Popen([sys.executable, *words], **choices))
         return started[-1]
 
