@@ -7,6 +7,7 @@ the rest of the package inside their functions, so that help is quick and `--thr
 import atexit
 import gc
 import logging
+import os
 from importlib import import_module
 from typing import Any
 
@@ -29,6 +30,7 @@ _COMMANDS = {
     "batch": "Process a cohort, resumably, on this machine or a Dask cluster.",
     "simulate": "Make series with known motion, labels and T1.",
     "evaluate": "Measure how well series were corrected, and compare methods.",
+    "train": "Train or fine-tune a network, on your series or the simulator.",
 }
 
 
@@ -70,3 +72,5 @@ def main() -> None:
     """
     # Searching Numba's and pydicom's objects for cycles, at exit, would take a tenth of a run.
     atexit.register(gc.freeze)
+    # On a busy machine OpenMP's long spin, waiting for a thread with no core, triples the time.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")

@@ -23,8 +23,8 @@ class Similarity:
     """`weight` times the integral, over the image, of pixel size x mean L1 difference.
 
     Attributes:
-        sharpness: The scale of D / V, which the paper does not give. D / V is 1.5 to 3 along a
-            ramp, so far above 1 every channel is 0, and far below it every channel is 1.
+        sharpness: The scale of D / V, which the paper does not give. D / V is 0 along an edge
+            and 1.5 to 3 across it, so far from 1 the descriptor would say nothing.
         guard: Is added to D and V, as a share of V's mean over the image. It mutes faint edges.
     """
 
