@@ -24,6 +24,7 @@ from .io.results import Result, open_result
 from .io.staging import check_replaceable, locked, staged
 from .maps import Maps
 from .motion import Motion
+from .registration.methods import deciding_settings
 from .report.colours import tissue
 from .report.page import write_page
 from .report.picture import draw_before_after
@@ -166,8 +167,8 @@ def _as_before(series: Series, earlier: Result) -> Series:
 
 def _settings(job: _Job) -> dict[str, Any]:
     settings = asdict(job.options) | {"mask": job.mask is not None}
-    chosen = settings.pop("settings")
-    return settings | {"registration": chosen if job.options.method == "momind-opt" else None}
+    del settings["settings"]
+    return settings | {"registration": deciding_settings(job.options.method, job.options.settings)}
 
 
 def _fingerprint(job: _Job) -> str:

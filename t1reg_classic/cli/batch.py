@@ -31,6 +31,7 @@ def _method(ctx: click.Context, param: click.Parameter, name: str) -> str | None
     help="A method of `register`, elastix-mi, elastix-pca, or none.  [default: momind-opt]",
 )
 @running.reference
+@running.network
 @options.timing
 @running.products
 @outlines.labels
@@ -72,13 +73,14 @@ def command(
     from ..fitting import FitOptions
     from ..pipeline import Options
 
+    settings = running.take_settings(method, choices)
     given = {name: value for name, value in choices.items() if value is not None}
 
     def take(names: Any) -> dict[str, Any]:
         return {name: given.pop(name) for name in names if name in given}
 
     fit = FitOptions(**take(part.name for part in fields(FitOptions)))
-    job = Options(method, fit=fit, **take(part.name for part in fields(Options)))
+    job = Options(method, settings, fit=fit, **take(part.name for part in fields(Options)))
     out, outline = out or running.DEFAULT_OUT / (method or "fit"), take(_OUTLINE)
     # A log file gets a line a minute.
     interval_s = 0.2 if sys.stderr.isatty() else 60

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from ..learned.recipe import DEVICES
 from ..scheme import Scheme
 from ..threads import set_threads
 
@@ -47,6 +48,14 @@ threads = click.option(
     is_eager=True,
     expose_value=False,
     help="Use at most N threads.  [default: every core]",
+)
+
+device = click.option(
+    "--device",
+    type=click.Choice(DEVICES),
+    default="auto",
+    show_default=True,
+    help="Where a network runs; auto takes a GPU if there is one.",
 )
 
 overwrite = click.option("--overwrite", is_flag=True, help="Replace earlier output.")

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from ..learned.recipe import NETWORKS
 from . import options, running
 
 
@@ -13,10 +14,10 @@ from . import options, running
 @running.output("<method>")
 @click.option(
     "--method",
-    type=click.Choice(["momind-opt"]),
+    type=click.Choice(["momind-opt", *NETWORKS]),
     default="momind-opt",
     show_default=True,
-    help="How to estimate the motion.",
+    help="How to estimate the motion: the optimiser, or a network.",
 )
 @running.reference
 @click.option(
@@ -34,14 +35,12 @@ from . import options, running
     type=click.Choice(["momind", "mind"]),
     help="Use mo-MIND, or plain MIND.  [default: momind]",
 )
+@running.network
 @running.shared
 def command(input_path: Path, out: Path | None, method: str, **choices: Any) -> None:
     """Correct the motion of every T1 series in INPUT, then fit T1.
 
     INPUT is a DICOM folder or file, a NIfTI, NRRD or MetaImage file, or a folder of those.
     """
-    from ..registration import Settings
-
-    paper = {name: choices.pop(name) for name in ("template", "region", "descriptor")}
-    settings = Settings(**{name: value for name, value in paper.items() if value})
+    settings = running.take_settings(method, choices)
     running.run(input_path, out, method, settings=settings, **choices)

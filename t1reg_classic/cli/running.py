@@ -11,12 +11,15 @@ import click
 
 from ..errors import InputError
 from ..failures import describe
+from ..learned import require_extra
+from ..learned.recipe import NETWORKS
 from . import options
 from .console import notice, progress_bar
 
 if TYPE_CHECKING:
     from ..io import Found
     from ..pipeline import Options, Outcome
+    from ..registration import Settings
 
 DEFAULT_OUT = Path("t1moco-results")
 
@@ -80,6 +83,32 @@ shared = options.stack(
     options.overwrite,
     options.threads,
 )
+
+
+network = options.stack(
+    click.option(
+        "--weights",
+        type=options.PATH,
+        metavar="FILE",
+        help="For a network: what `t1moco train` wrote.  [default: the shipped weights]",
+    ),
+    options.device,
+)
+
+
+def take_settings(method: str | None, choices: dict[str, Any]) -> "Settings":
+    """Remove the method's settings from `choices`. Those of another method are refused."""
+    from ..registration import Settings
+
+    given = {part.name: choices.pop(part.name, None) for part in fields(Settings)}
+    given = {name: value for name, value in given.items() if value not in (None, "auto")}
+    for name, value in given.items():
+        owners = NETWORKS if name in ("weights", "device") else ("momind-opt",)
+        if method not in owners and value != "cpu":
+            raise click.UsageError(f"--{name} is only for --method {' or '.join(owners)}")
+    if method in NETWORKS:
+        require_extra()
+    return Settings(**given)
 
 
 def run(

@@ -1,5 +1,6 @@
 """The table of methods, and what is common to all: checks, slices and the reference frame."""
 
+import hashlib
 from collections.abc import Callable
 from functools import partial
 
@@ -7,17 +8,30 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
+from ..learned import require_extra, weights_file
+from ..learned.recipe import NETWORKS
 from ..motion import Motion
 from ..series import Series
 from . import elastix, momind
 from .problem import Problem
 from .settings import Settings
 
+_OPTIMISER_CHOICES = ("template", "region", "descriptor")
+
+
+def _run_network(network: str, problem: Problem) -> NDArray[np.float32]:
+    require_extra()
+    from ..learned import inference
+
+    return inference.register_slice(network, problem)
+
+
 # A method gives one slice's displacement in mm, (2, frames, Y, X), x first.
 METHODS: dict[str, Callable[[Problem], NDArray[np.float32]]] = {
     "momind-opt": momind.register_slice,
     "elastix-mi": elastix.register_pairwise,
     "elastix-pca": elastix.register_groupwise,
+    **{network: partial(_run_network, network) for network in NETWORKS},
 }
 MIN_SIDE = 4
 
@@ -37,12 +51,14 @@ def register(
         method: A key of `METHODS`.
         reference: The frame, from 0, that the others move to. By default they move to their mean
             position; `elastix-mi` takes the frame with the longest time, or else the brightest.
-        mask: (X, Y, slices), nonzero where alignment matters.
-        settings: For `momind-opt`.
+        mask: (X, Y, slices), nonzero where alignment matters. The networks do not use it.
+        settings: For `momind-opt` and the networks.
         progress: Called with 1 after each slice.
     """
     if method not in METHODS:
         raise InputError(f"unknown method {method!r}; choose one of {', '.join(METHODS)}")
+    if settings and settings.weights and method not in NETWORKS:
+        raise InputError(f"{method} takes no weights; choose the method {' or '.join(NETWORKS)}")
     if reference is not None and not 0 <= reference < series.n_frames:
         raise InputError(f"there is no frame {reference}; choose 0 to {series.n_frames - 1}")
     if series.n_frames < 2:
@@ -70,6 +86,16 @@ def register(
     if reference is None or pairwise:
         return Motion(stacked.T, series.geometry, reference)
     return Motion(stacked.T, series.geometry).on_frame(reference)
+
+
+def deciding_settings(method: str | None, settings: Settings) -> dict[str, str] | None:
+    """The settings that decide a method's result. Weights count by content, never by path."""
+    if method in NETWORKS:
+        with weights_file(method, settings.weights).open("rb") as file:
+            return {"weights_sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+    if method == "momind-opt":
+        return {name: getattr(settings, name) for name in _OPTIMISER_CHOICES}
+    return None
 
 
 def _checked_mask(mask: ArrayLike, series: Series) -> NDArray[np.bool_]:
