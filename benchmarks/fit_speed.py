@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import curve_fit
 
 import t1reg_classic as t1
-from t1reg_classic.fitting.model import recovery
+from t1reg_classic.signal_model import recovery
 from t1reg_classic.simulate import simulate
 
 

@@ -11,11 +11,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..fitting.model import recovery
 from ..maps import Maps
 from ..motion import Motion
 from ..scheme import Scheme
 from ..series import Series
+from ..signal_model import recovery
 
 _BIN_MM, _WINDOW_MM = 3.0, 36.0
 _LEAST_BINS = 24

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _kernels
-from ..fitting.model import recovery
+from ..signal_model import recovery
 from .grid import Array, Grid
 
 # All ours, for frames whose tissue has an intensity of about 1.

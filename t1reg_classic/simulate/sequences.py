@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..fitting.model import recovery
 from ..scheme import Scheme
+from ..signal_model import recovery
 from .case import Case
 from .tissues import Relaxation, Tissue
 

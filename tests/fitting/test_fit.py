@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from t1reg_classic import InputError, Series, Status
 from t1reg_classic.fitting import FitOptions, fit, schemes
-from t1reg_classic.fitting.model import recovery
+from t1reg_classic.signal_model import recovery
 from t1reg_classic.simulate import simulate
 
 MOLLI = np.array([100, 1100, 2100, 3100, 4100, 180, 1180, 2180.0])

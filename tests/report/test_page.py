@@ -12,9 +12,9 @@ from playwright.sync_api import sync_playwright
 
 import t1reg_classic as t1
 from t1reg_classic.cli import main
-from t1reg_classic.fitting.model import recovery
 from t1reg_classic.report import page as report_page
 from t1reg_classic.series import Source
+from t1reg_classic.signal_model import recovery
 from t1reg_classic.simulate import simulate
 
 SMALL = {"shape": (96, 60), "spacing_mm": (1.8, 2.4)}

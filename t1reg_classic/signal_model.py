@@ -1,4 +1,4 @@
-"""The signal model that the fitter, the registration's synthetic frames and the report share."""
+"""The signal model that the fitter, the registration and the simulator share."""
 
 from typing import Any
 
