@@ -17,7 +17,7 @@ def run(code):
 
 
 def test_the_package_imports_without_numba():
-    run("import sys, t1reg_classic.fitting.model; assert 'numba' not in sys.modules")
+    run("import sys, t1reg_classic.fitting; assert 'numba' not in sys.modules")
 
 
 def test_a_cached_kernel_loads_without_numbas_compiler():
