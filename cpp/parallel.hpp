@@ -30,6 +30,8 @@ inline bool has_avx2() {
 
 inline std::atomic<int> thread_count{default_thread_count()};
 inline std::atomic<bool> use_avx2{has_avx2()};
+// GCC's OpenMP waits for ever in a forked child, for threads that were not copied.
+inline std::atomic<bool> forked{false};
 
 // `flatten` inlines all that a task calls, so one source is compiled once per instruction set.
 template <class Task>
@@ -53,7 +55,8 @@ void parallel_for(int count, const Task& task) {
   const auto run = run_portable<Task>;
 #endif
 #ifdef _OPENMP
-#pragma omp parallel for schedule(dynamic) num_threads(thread_count.load()) if (count > 1)
+#pragma omp parallel for schedule(dynamic) \
+    num_threads(thread_count.load()) if (count > 1 && !forked)
 #endif
   for (int index = 0; index < count; ++index) run(task, index);
 }

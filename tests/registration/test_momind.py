@@ -144,3 +144,13 @@ def test_registering_loads_no_heavy_library():
         "print({'numba', 'itk', 'SimpleITK', 'torch', 'scipy'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-P", "-c", code], text=True).strip() == "set()"
+
+
+def test_a_forked_process_can_register():
+    code = (
+        "import multiprocessing, numpy, t1reg_classic as t1; t1.set_threads(2);"
+        "series = t1.Series.from_array(numpy.ones((40, 40, 3)), None, 2); t1.register(series);"
+        "pool = multiprocessing.get_context('fork').Pool(1);"
+        "print(pool.apply_async(t1.register, [series]).get(60).n_frames)"
+    )
+    assert subprocess.check_output([sys.executable, "-P", "-c", code], text=True).strip() == "3"
