@@ -154,3 +154,9 @@ def test_a_forked_process_can_register():
         "print(pool.apply_async(t1.register, [series]).get(60).n_frames)"
     )
     assert subprocess.check_output([sys.executable, "-P", "-c", code], text=True).strip() == "3"
+
+
+def test_artefacts_that_spoil_the_fit_do_not_hide_a_deep_breath(breathing):
+    series, truth = breathing
+    wrong_times = replace(series, times_ms=series.times_ms[:, ::-1])
+    assert residual_mm(t1.register(wrong_times), truth) < 1
