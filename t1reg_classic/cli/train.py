@@ -159,7 +159,7 @@ def _read(root: Path, table: Path | None, *, labelled: bool, **reading: Any) -> 
     hearts = cohort.read_hearts(table, series) if table else {}
     pool: list[Example] = []
     with progress_bar(len(series), "series") as progress:
-        for found in series:
-            pool += cohort.examples_of(found, root, hearts, labelled=labelled)
+        for found, subject in zip(series, cohort.subjects_of(series, root), strict=True):
+            pool += cohort.examples_of(found, subject, hearts, labelled=labelled)
             progress(1)
     return pool

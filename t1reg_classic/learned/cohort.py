@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from scipy.cluster.hierarchy import DisjointSet
+
 from ..errors import InputError
 from ..io import Found
 from ..io.tables import read_table
@@ -12,10 +14,16 @@ from .examples import Example
 Hearts = dict[str, tuple[float, float]]
 
 
-def subject_of(found: Found, root: Path) -> str:
-    """The folder directly under `root` that holds the series or, outside any, its study."""
-    parts = found.source.files[0].absolute().relative_to(root.absolute()).parts
-    return parts[0] if len(parts) > 1 else found.study
+def subjects_of(series: Sequence[Found], root: Path) -> list[str]:
+    """Series are of one subject if they share a study, or a folder directly under `root`."""
+    linked = DisjointSet()
+    for found in series:
+        folders = found.source.files[0].absolute().relative_to(root.absolute()).parts[:-1]
+        keys = [("series", found.name), *(("folder", name) for name in folders[:1])]
+        for key in keys + [("study", found.study)] * bool(found.study):
+            linked.add(key)
+            linked.merge(keys[0], key)
+    return [repr(linked["series", found.name]) for found in series]
 
 
 def read_hearts(path: Path, series: Sequence[Found]) -> Hearts:
@@ -34,13 +42,11 @@ def read_hearts(path: Path, series: Sequence[Found]) -> Hearts:
     return hearts
 
 
-def examples_of(found: Found, root: Path, hearts: Hearts, *, labelled: bool) -> Iterator[Example]:
+def examples_of(found: Found, subject: str, hearts: Hearts, *, labelled: bool) -> Iterator[Example]:
     """One for each slice. If `labelled`, the optimiser's motion stands in for the truth."""
     series = found.load()
     if series.n_frames < 2:
         raise InputError(f"{found.source.files[0]}: training needs at least 2 frames; remove it")
     motion = register(series) if labelled else None
     for index in range(series.n_slices):
-        yield Example.of_slice(
-            series, index, motion, hearts.get(found.name), subject_of(found, root)
-        )
+        yield Example.of_slice(series, index, motion, hearts.get(found.name), subject)

@@ -80,7 +80,8 @@ def split(
     subjects = sorted({example.subject for example in examples})
     if len(subjects) < 2:
         raise InputError(
-            f"training needs 2 subjects or more, to validate on one, but there are {len(subjects)}"
+            f"training needs 2 subjects or more, to validate on one, not {len(subjects)}; "
+            "give a folder that holds a folder for each"
         )
     count = min(max(round(share * len(subjects)), 1), len(subjects) - 1)
     held_out = set(np.random.default_rng([seed, 0]).permutation(subjects)[:count].tolist())

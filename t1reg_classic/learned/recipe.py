@@ -63,7 +63,7 @@ class Recipe:
     batch_frames: int = 16
     crop: int = 64
     validation_share: float = 0.1
-    validate_every: int = 500
+    validate_every: int = 250
     patience: int = 10
     loss: str = "momind"
     template: str = "mean"
