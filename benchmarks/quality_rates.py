@@ -20,7 +20,7 @@ from t1reg_classic.analysis.evidence import Binned, frame_features
 from t1reg_classic.simulate import Fault, random_case, simulate
 
 FIRST_CALIBRATION_SEED, FIRST_CHECK_SEED = 0, 100_000
-FALSE_ALARMS = 0.06  # on the calibration seeds, which leaves room below 10% on others
+FALSE_ALARMS = 0.05  # on the calibration seeds, which leaves room below 10% on others
 
 
 def simulated(seed):

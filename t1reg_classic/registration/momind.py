@@ -46,7 +46,9 @@ FINE = Level(
     Penalty(1.8, 400, size=1e-5, adaptivity=0.9, iterations=14),
 )
 # With no recovery curve to lean on, the descriptors count for more.
-SIMILARITY_WITHOUT_MODEL = replace(FINE.similarity, weight=30)
+FINE_WITHOUT_MODEL = replace(FINE, similarity=replace(FINE.similarity, weight=30))
+# Two scans have no other frames to outvote a difference in contrast, so their field is stiffer.
+FINE_FOR_PAIRS = replace(FINE, penalty=replace(FINE.penalty, stretch=10, bending=2400))
 # At the fine level one linearisation of mo-MIND serves this many steps.
 _REUSE = 3
 _FEWEST_MODEL_FRAMES = 5
@@ -56,7 +58,7 @@ _FEWEST_MODEL_FRAMES = 5
 _FOCUS_BLUR_MM, _OUTSIDE_FOCUS, _INSIDE_FOCUS = 10.0, 0.25, 1.5
 
 
-def register_slice(problem: Problem) -> Array:
+def register_slice(problem: Problem, fine: Level | None = None) -> Array:
     """The displacement of each frame to the frames' mean position."""
     order, gain = _standard_form(problem)
     frames = _kernels.take(problem.frames, order.tolist(), gain)
@@ -77,11 +79,12 @@ def register_slice(problem: Problem) -> Array:
     if times_ms is not None:
         control *= max(supported_share(images[g], grid, control[:, g], times_ms[g]) for g in groups)
 
-    grid = FINE.grid(problem)
+    fine = fine or (FINE_WITHOUT_MODEL if times_ms is None else FINE)
+    grid = fine.grid(problem)
     control, images = grid.adopt(control), grid.shrink(frames)
     for group in groups:
         times = None if times_ms is None else times_ms[group]
-        control[:, group] = _refine(control[:, group], images[group], times, grid, problem)
+        control[:, group] = _refine(control[:, group], images[group], times, fine, problem)
     field = grid.dense(control[:, np.argsort(order)], problem.frames.shape)
     return unfold(field, problem.spacing_mm)
 
@@ -89,7 +92,7 @@ def register_slice(problem: Problem) -> Array:
 def align(moving: ArrayLike, fixed: ArrayLike, spacing_mm: tuple[float, float]) -> Array:
     """The (X, Y, 2) displacement u in mm for which moving(x + u(x)) matches fixed(x)."""
     pair = magnitudes(np.stack([np.transpose(moving), np.transpose(fixed)]))
-    field = register_slice(Problem(pair, spacing_mm))
+    field = register_slice(Problem(pair, spacing_mm), FINE_FOR_PAIRS)
     geometry = Geometry.from_spacing((pair.shape[2], pair.shape[1], 1), spacing_mm)
     return Motion(field[:, :, np.newaxis].T, geometry).on_frame(1).displacement_mm[:, :, 0, 0]
 
@@ -98,21 +101,21 @@ def _refine(
     control: Array,
     images: Array,
     times_ms: NDArray[np.float64] | None,
-    grid: Grid,
+    level: Level,
     problem: Problem,
 ) -> Array:
+    grid = level.grid(problem)
     images, focus = np.ascontiguousarray(images), _focus(problem, grid)
-    chosen = SIMILARITY_WITHOUT_MODEL if times_ms is None else FINE.similarity
-    similarity = chosen.term(images, grid, control, focus, problem.settings)
+    similarity = level.similarity.term(images, grid, control, focus, problem.settings)
     consistency = consistency_term(images, grid, focus, times_ms)
-    for step in range(FINE.steps):
+    for step in range(level.steps):
         if step % _REUSE == 0:
             anchor = control
             slope, separate = similarity(anchor)
         moved = control - anchor
         gradient, coupled = consistency(control)
         gradient += slope + separate[::2] * moved + separate[1] * moved[::-1]
-        control = FINE.penalty.step(control, grid, gradient, separate, coupled)
+        control = level.penalty.step(control, grid, gradient, separate, coupled)
     return control
 
 
