@@ -86,8 +86,9 @@ def test_a_resumed_run_equals_an_unbroken_one(pool, tmp_path):
         weights.load("moconet", tmp_path / "whole" / runs.CHECKPOINT)
 
 
-def test_a_run_that_gets_worse_stops_and_keeps_the_best(pool, tmp_path):
-    recipe = replace(TINY, steps=100, patience=2, learning_rate=0.1)
+def test_a_run_that_gets_worse_stops_and_keeps_the_best(pool, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "learning_rate", lambda step, recipe: -3e-3)  # uphill
+    recipe = replace(TINY, steps=100, patience=2, crop=64)
     history = training.train(weights.load("moconet"), pool, recipe, tmp_path)
     assert [row.step for row in history] == [0, 2, 4]
     kept, shipped = (weights.load("moconet", own).state_dict() for own in (tmp_path, None))
