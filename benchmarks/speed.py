@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -31,18 +30,17 @@ def series_of(size):
     return simulate(11, shape=(side, side), spacing_mm=spacing_mm, pattern=pattern).series
 
 
-def seconds(series, method, threads, runs):
-    """The median of `runs`, after a first call on two frames has loaded the libraries."""
-    t1.set_threads(threads)
-    t1.register(
-        replace(series, frames=series.frames[..., :2], times_ms=None, scheme="none"), method
-    )
-    times = []
-    for _ in range(runs):
+def seconds(series, method, thread_counts, rounds):
+    """The median for each count. They take turns, so that a busy spell slows them alike."""
+    pair = replace(series, frames=series.frames[..., :2], times_ms=None, scheme="none")
+    times = np.zeros((rounds, len(thread_counts)))
+    for turn, index in np.ndindex(times.shape):
+        t1.set_threads(thread_counts[index])
+        t1.register(pair, method)  # loads the libraries and wakes the threads
         start = time.perf_counter()
         t1.register(series, method)
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+        times[turn, index] = time.perf_counter() - start
+    return np.median(times, axis=0)
 
 
 def command(*words):
@@ -85,10 +83,10 @@ def main():
     print("|---" * 6 + "|")
     for size in SIZES:
         series = series_of(size)
-        theirs = seconds(series, "elastix-mi", threads, 1)
+        (theirs,) = seconds(series, "elastix-mi", [threads], 1)
         networks = ["unet", "moconet"] if size == USUAL and find_spec("torch") else []
         for method in ("momind-opt", *networks):
-            alone, ours = (seconds(series, method, count, 21) for count in (1, threads))
+            alone, ours = seconds(series, method, [1, threads], 41)
             figures = f"{ours:.3f} | {theirs:.1f} | {theirs / ours:.0f} | {alone / ours:.2f}"
             print(f"| {size} | `{method}` | {figures} |", flush=True)
 

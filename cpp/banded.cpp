@@ -30,27 +30,29 @@ void separable(const float* images, int count, const Banded& along_y, const Band
                float* out) {
   const Shape from{count, along_y.columns(), along_x.columns()};
   const Shape to{count, along_y.rows(), along_x.rows()};
+  // The pass along x is the dearer one, so it runs where there are fewer rows.
+  if (to.height <= from.height) {
+    // Threads divide the rows, as in the kernels before and after, so each finds them in its cache.
+    parallel_ranges(to.height, [&](int begin, int end) {
+      std::vector<float> row(from.width + along_x.padding());
+      for (int k = 0; k < count; ++k)
+        for (int y = begin; y < end; ++y) {
+          along_y.combine_rows(y, images + k * from.pixels(), from.width, row.data());
+          along_x.multiply(row.data(), out + k * to.pixels() + y * to.width);
+        }
+    });
+    return;
+  }
   parallel_ranges(count, [&](int begin, int end) {
     std::vector<float> row(from.width + along_x.padding());
-    // The pass along x is the dearer one, so it runs where there are fewer rows.
-    const bool y_first = to.height <= from.height;
-    const Scratch strips(y_first ? 0 : from.height * to.width);
+    const Scratch strips(from.height * to.width);
     for (int k = begin; k < end; ++k) {
-      const float* image = images + k * from.pixels();
-      float* result = out + k * to.pixels();
-      if (y_first) {
-        for (int y = 0; y < to.height; ++y) {
-          along_y.combine_rows(y, image, from.width, row.data());
-          along_x.multiply(row.data(), result + y * to.width);
-        }
-        continue;
-      }
       for (int y = 0; y < from.height; ++y) {
-        std::copy_n(image + y * from.width, from.width, row.data());
+        std::copy_n(images + k * from.pixels() + y * from.width, from.width, row.data());
         along_x.multiply(row.data(), &strips[y * to.width]);
       }
       for (int y = 0; y < to.height; ++y)
-        along_y.combine_rows(y, strips.get(), to.width, result + y * to.width);
+        along_y.combine_rows(y, strips.get(), to.width, out + k * to.pixels() + y * to.width);
     }
   });
 }

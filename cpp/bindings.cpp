@@ -186,6 +186,7 @@ PYBIND11_MODULE(_kernels, m) {
   m.def("newton_step", [](Array control, Array gradient, Optional separate, Optional coupled,
                           Array mixing, std::array<float, 3> weights, int iterations) {
     const Shape s = field_shape(control);
+    if (s.count > kMostSolvedFrames) throw py::value_error("too many frames to solve for");
     require(gradient, "gradient", {2, s.count, s.height, s.width});
     require(mixing, "mixing", {s.count, s.count});
     const Curvature curvature{

@@ -131,17 +131,18 @@ void linearise_consistency(const float* frames, const Spline& spline, const floa
       products.fill_row(warped, cy);
     }
   });
-  parallel_for(lattice.height, [&, settings](int cy) {
+  parallel_ranges(lattice.height, [&, settings](int begin, int end) {
     Cells cells;
     cells.n = shape.count;
-    for (int cx = 0; cx < lattice.width; cx += kLanes) {
-      warped.values(cy, cx, cells.inside, cells.values);
-      warped.gradients(cy, cx, cells.inside, cells.gradients);
-      products.window(cy, cx, cells.m);
-      cells.add_rank(settings);
-      if (bases) cells.add_model(bases, bins, settings);
-      cells.write(out + cy * lattice.width + cx, lattice.pixels());
-    }
+    for (int cy = begin; cy < end; ++cy)
+      for (int cx = 0; cx < lattice.width; cx += kLanes) {
+        warped.values(cy, cx, cells.inside, cells.values);
+        warped.gradients(cy, cx, cells.inside, cells.gradients);
+        products.window(cy, cx, cells.m);
+        cells.add_rank(settings);
+        if (bases) cells.add_model(bases, bins, settings);
+        cells.write(out + cy * lattice.width + cx, lattice.pixels());
+      }
   });
 }
 

@@ -1,7 +1,7 @@
 #include "descriptor.hpp"
 
 #include <cstdlib>
-#include <limits>
+#include <numeric>
 #include <vector>
 
 #include "lanes.hpp"
@@ -30,25 +30,31 @@ inline float binomial(float a, float b, float c, float d, float e) {
   return (a + e) * (1.0f / 16) + (b + d) * (4.0f / 16) + c * (6.0f / 16);
 }
 
-// An image with its edge pixels repeated, so that no loop needs a bounds check.
+// Rows `begin` to `end` of an image, with a margin in which the image's edge pixels repeat, so
+// that no loop needs a bounds check.
 class Padded {
  public:
-  Padded(const float* image, Shape shape, int margin)
-      : margin_(margin),
+  Padded(Shape shape, int begin, int end, int margin)
+      : shape_(shape),
+        top_(begin - margin),
+        bottom_(end + margin),
+        margin_(margin),
         stride_(shape.width + 2 * margin),
-        data_(stride_ * (shape.height + 2 * margin)) {
-    for (int y = -margin; y < shape.height + margin; ++y) {
-      const float* from = image + std::clamp(y, 0, shape.height - 1) * shape.width;
-      float* to = &data_[(y + margin) * stride_];
-      std::fill_n(to, margin, from[0]);
-      std::copy_n(from, shape.width, to + margin);
-      std::fill_n(to + margin + shape.width, margin, from[shape.width - 1]);
+        data_(stride_ * (bottom_ - top_)) {}
+
+  void fill(const float* image) {
+    for (int y = top_; y < bottom_; ++y) {
+      const float* from = image + std::clamp(y, 0, shape_.height - 1) * shape_.width;
+      std::fill_n(row(y) - margin_, margin_, from[0]);
+      std::copy_n(from, shape_.width, row(y));
+      std::fill_n(row(y) + shape_.width, margin_, from[shape_.width - 1]);
     }
   }
-  const float* row(int y) const { return &data_[(y + margin_) * stride_ + margin_]; }
+  float* row(int y) const { return &data_[(y - top_) * stride_ + margin_]; }
 
  private:
-  int margin_, stride_;
+  Shape shape_;
+  int top_, bottom_, margin_, stride_;
   Scratch data_;
 };
 
@@ -73,20 +79,20 @@ void patch_distance(const Padded& image, int y, int width, Offset offset, float*
     out[x] = binomial(squares[x], squares[x + 1], squares[x + 2], squares[x + 3], squares[x + 4]);
 }
 
-void variance_of_patch_means(const Padded& image, Shape shape, float* out) {
+void variance_of_patch_means(const Padded& image, Shape shape, int begin, int end, float* out) {
   const int stride = shape.width + 2;
-  const Scratch means(stride * (shape.height + 2));
-  for (int y = -1; y <= shape.height; ++y) {
+  const Scratch means(stride * (end - begin + 2));
+  for (int y = begin - 1; y <= end; ++y) {
     const float *a = image.row(y - 1) - 2, *b = image.row(y) - 2, *c = image.row(y + 1) - 2;
-    float* row = &means[(y + 1) * stride];
+    float* row = &means[(y + 1 - begin) * stride];
 #pragma omp simd
     for (int x = 0; x < stride; ++x) {
       const auto column = [&](int i) { return a[i] + b[i] + c[i]; };
       row[x] = (column(x) + column(x + 1) + column(x + 2)) * (1.0f / 9);
     }
   }
-  for (int y = 0; y < shape.height; ++y) {
-    const float* top = &means[y * stride];
+  for (int y = begin; y < end; ++y) {
+    const float* top = &means[(y - begin) * stride];
 #pragma omp simd
     for (int x = 0; x < shape.width; ++x) {
       float first = 0, second = 0;
@@ -102,10 +108,10 @@ void variance_of_patch_means(const Padded& image, Shape shape, float* out) {
   }
 }
 
-void mean_neighbour_distance(const Padded& image, Shape shape, float* out) {
+void mean_neighbour_distance(const Padded& image, Shape shape, int begin, int end, float* out) {
   std::vector<float> squares(shape.width + 2 * kRadius), distance(shape.width);
-  std::fill_n(out, shape.pixels(), 0.0f);
-  for (int y = 0; y < shape.height; ++y)
+  std::fill(out + begin * shape.width, out + end * shape.width, 0.0f);
+  for (int y = begin; y < end; ++y)
     for (const Offset offset : {Offset{1, 0}, {-1, 0}, {0, 1}, {0, -1}}) {
       patch_distance(image, y, shape.width, offset, squares.data(), distance.data());
       for (int x = 0; x < shape.width; ++x) out[y * shape.width + x] += 0.25f * distance[x];
@@ -121,32 +127,49 @@ void describe(const float* images, Shape shape, const Offset offsets[8],
     reach = std::max({reach, std::abs(offsets[c].x), std::abs(offsets[c].y)});
   const int width = shape.width;
 
-  parallel_for(shape.count, [=](int k) {
-    const Padded image(images + k * shape.pixels(), shape, reach + kRadius);
-    const Scratch variance(shape.pixels());
-    if (settings.modified)
-      variance_of_patch_means(image, shape, variance.get());
-    else
-      mean_neighbour_distance(image, shape, variance.get());
-    double total = 0;
+  // Threads divide the rows, as they do when they warp the result.
+  const Scratch variances(shape.size());
+  std::vector<float> row_sums(shape.count * shape.height);
+  parallel_ranges(shape.height, [&](int begin, int end) {
+    Padded image(shape, begin, end, 1 + kRadius);
+    for (int k = 0; k < shape.count; ++k) {
+      float* variance = &variances[k * shape.pixels()];
+      image.fill(images + k * shape.pixels());
+      if (settings.modified)
+        variance_of_patch_means(image, shape, begin, end, variance);
+      else
+        mean_neighbour_distance(image, shape, begin, end, variance);
+      for (int y = begin; y < end; ++y) {
+        float total = 0;
 #pragma omp simd reduction(+ : total)
-    for (int p = 0; p < shape.height * width; ++p) total += variance[p];
-    const float e = settings.guard * total / shape.pixels() + 1e-30f;
-
-    std::vector<float> squares(width + 2 * kRadius), planes(kLanes * width);
-    for (int y = 0; y < shape.height; ++y) {
-      float* scale = &variance[y * width];
-      for (int x = 0; x < width; ++x) scale[x] = settings.sharpness / (scale[x] + e);
-      for (int c = 0; c < kLanes; ++c) {
-        float* plane = &planes[c * width];
-        patch_distance(image, y, width, offsets[c], squares.data(), plane);
-#pragma omp simd
-        for (int x = 0; x < width; ++x) plane[x] = decay((plane[x] + e) * scale[x]);
+        for (int x = 0; x < width; ++x) total += variance[y * width + x];
+        row_sums[k * shape.height + y] = total;
       }
-      float* row = out + (k * shape.pixels() + y * width) * kLanes;
+    }
+  });
+
+  parallel_ranges(shape.height, [&, settings, width](int begin, int end) {
+    Padded image(shape, begin, end, reach + kRadius);
+    std::vector<float> squares(width + 2 * kRadius), planes(kLanes * width);
+    for (int k = 0; k < shape.count; ++k) {
+      image.fill(images + k * shape.pixels());
+      const float* sums = &row_sums[k * shape.height];
+      const double mean = std::accumulate(sums, sums + shape.height, 0.0) / shape.pixels();
+      const float e = settings.guard * mean + 1e-30f;
+      for (int y = begin; y < end; ++y) {
+        float* scale = &variances[k * shape.pixels() + y * width];
+        for (int x = 0; x < width; ++x) scale[x] = settings.sharpness / (scale[x] + e);
+        for (int c = 0; c < kLanes; ++c) {
+          float* plane = &planes[c * width];
+          patch_distance(image, y, width, offsets[c], squares.data(), plane);
 #pragma omp simd
-      for (int x = 0; x < width; ++x)
-        for (int c = 0; c < kLanes; ++c) row[x * kLanes + c] = planes[c * width + x];
+          for (int x = 0; x < width; ++x) plane[x] = decay((plane[x] + e) * scale[x]);
+        }
+        float* row = out + (k * shape.pixels() + y * width) * kLanes;
+#pragma omp simd
+        for (int x = 0; x < width; ++x)
+          for (int c = 0; c < kLanes; ++c) row[x * kLanes + c] = planes[c * width + x];
+      }
     }
   });
 }

@@ -10,13 +10,12 @@ constexpr int kLanes = 8;
 using Lanes = float __attribute__((vector_size(kLanes * sizeof(float))));
 using IntLanes = int32_t __attribute__((vector_size(sizeof(Lanes))));
 
-inline Lanes load(const float* from) {
-  Lanes value;
-  std::memcpy(&value, from, sizeof value);
-  return value;
-}
+// Unlike memcpy, a store through this type is known to change only floats.
+typedef float UnalignedLanes __attribute__((vector_size(sizeof(Lanes)), aligned(alignof(float))));
 
-inline void store(float* to, const Lanes& value) { std::memcpy(to, &value, sizeof value); }
+inline Lanes load(const float* from) { return *reinterpret_cast<const UnalignedLanes*>(from); }
+
+inline void store(float* to, const Lanes& value) { *reinterpret_cast<UnalignedLanes*>(to) = value; }
 
 inline Lanes absolute(const Lanes& v) { return (Lanes)((IntLanes)v & INT32_MAX); }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <atomic>
 #include <thread>
+#include <type_traits>
 
 #ifdef _OPENMP
 #include <omp.h>
@@ -46,14 +47,18 @@ __attribute__((flatten, target("avx2,fma"))) void run_avx2(const Task& task, int
 }
 #endif
 
+template <class Task>
+auto best_runner() {
+#ifdef __x86_64__
+  if (use_avx2) return run_avx2<Task>;
+#endif
+  return run_portable<Task>;
+}
+
 // Each task writes only its own output, so results do not depend on the number of threads.
 template <class Task>
 void parallel_for(int count, const Task& task) {
-#ifdef __x86_64__
-  const auto run = use_avx2 ? run_avx2<Task> : run_portable<Task>;
-#else
-  const auto run = run_portable<Task>;
-#endif
+  const auto run = best_runner<Task>();
 #ifdef _OPENMP
 #pragma omp parallel for schedule(dynamic) \
     num_threads(thread_count.load()) if (count > 1 && !forked)
@@ -61,11 +66,17 @@ void parallel_for(int count, const Task& task) {
   for (int index = 0; index < count; ++index) run(task, index);
 }
 
-// As above, with one `task(begin, end)` per thread, for work that has a cost of starting.
+// As above, with one `task(begin, end)` per thread. A thread gets the same range in every call, and
+// so finds its data in its own cache.
 template <class Task>
 void parallel_ranges(int count, const Task& task) {
   const int parts = std::min(count, thread_count.load());
-  parallel_for(parts, [&](int part) { task(part * count / parts, (part + 1) * count / parts); });
+  const auto range = [&](int part) { task(part * count / parts, (part + 1) * count / parts); };
+  const auto run = best_runner<std::decay_t<decltype(range)>>();
+#ifdef _OPENMP
+#pragma omp parallel for schedule(static) num_threads(thread_count.load()) if (parts > 1 && !forked)
+#endif
+  for (int part = 0; part < parts; ++part) run(range, part);
 }
 
 }  // namespace t1moco

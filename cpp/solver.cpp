@@ -1,184 +1,254 @@
 #include "solver.hpp"
 
+#include <numeric>
 #include <vector>
 
 #include "lanes.hpp"
 #include "parallel.hpp"
+#include "scratch.hpp"
 
 namespace t1moco {
 namespace {
 
-using Vector = std::vector<float>;
+float total(const Lanes& v) {
+  return ((v[0] + v[4]) + (v[1] + v[5])) + ((v[2] + v[6]) + (v[3] + v[7]));
+}
 
-double dot(const float* a, const float* b, std::size_t length) {
+float dot(const float* a, const float* b, std::size_t length) {
   Lanes totals[kLanes] = {};
   std::size_t i = 0;
   for (; i + kLanes * kLanes <= length; i += kLanes * kLanes)
     for (int j = 0; j < kLanes; ++j)
       totals[j] += load(a + i + j * kLanes) * load(b + i + j * kLanes);
-  const Lanes parts = sums(totals);
-  double total = 0;
-  for (int j = 0; j < kLanes; ++j) total += parts[j];
-  for (; i < length; ++i) total += a[i] * b[i];
-  return total;
+  float rest = 0;
+  for (; i < length; ++i) rest += a[i] * b[i];
+  return total(sums(totals)) + rest;
 }
 
-// H + P. Vectors are 2 count planes, each padded with zeros to whole lanes.
-class System {
+// Planes of control points, each padded to whole lanes, with a margin for the neighbours of the
+// first and last rows. A block is the same eight points in every plane.
+class Planes {
  public:
-  System(Shape grid, Curvature curvature, Penalty penalty)
+  Planes(int count, Shape grid)
+      : stride_(round_up(grid.pixels(), 2 * kLanes)),
+        margin_(round_up(grid.width, 2 * kLanes)),
+        values_(std::size_t(count) * stride_ + 2 * margin_) {
+    std::fill_n(values_.get(), std::size_t(count) * stride_ + 2 * margin_, 0.0f);
+  }
+  float* at(int plane, int block) const {
+    return &values_[margin_ + plane * stride_ + block * kLanes];
+  }
+  Lanes operator()(int plane, int block) const { return load(at(plane, block)); }
+  void set(int plane, int block, const Lanes& value) const { store(at(plane, block), value); }
+
+ private:
+  int stride_, margin_;
+  Scratch values_;
+};
+
+// Conjugate gradients with a diagonal preconditioner. Every pass runs over blocks, and sums are
+// taken per block, so the threads share little and their number changes nothing.
+class Solver {
+ public:
+  Solver(Shape grid, Curvature curvature, Penalty penalty)
       : grid_(grid),
         n_(grid.count),
-        plane_(round_up(grid.pixels(), kLanes)),
+        blocks_(divide_up(grid.pixels(), kLanes)),
+        curvature_(curvature),
         penalty_(penalty),
-        separate_(padded(curvature.separate, 3 * n_)),
-        coupled_(padded(curvature.coupled, n_ * (2 * n_ + 1))),
-        links_(4 * plane_),
-        halo_(plane_ + 2 * grid.width),
-        once_(plane_),
-        smooth_(2 * n_ * plane_) {
-    for (int p = 0; p < grid.pixels(); ++p) {
-      const int x = p % grid.width, y = p / grid.width;
-      const bool linked[4] = {x > 0, x < grid.width - 1, y > 0, y < grid.height - 1};
-      for (int side = 0; side < 4; ++side) links_[side * plane_ + p] = linked[side];
+        entries_((curvature.separate ? 3 * n_ : 0) + (curvature.coupled ? n_ * (2 * n_ + 1) : 0)),
+        h_(std::size_t(blocks_) * entries_ * kLanes),
+        links_(4, grid),
+        x_(2 * n_, grid),
+        r_(2 * n_, grid),
+        z_(2 * n_, grid),
+        direction_(2 * n_, grid),
+        once_(2 * n_, grid),
+        product_(2 * n_, grid),
+        scale_(2 * n_, grid),
+        parts_(blocks_) {}
+
+  void solve(const float* control, const float* gradient, int iterations, float* out) {
+    over_blocks([&](int b) { return prepare(b, control, gradient); });
+    over_blocks([&](int b) { return first_laplacian(b); });
+    over_blocks([&](int b) { return start(b); });
+    float length = 0;  // of the last step
+    double before = 0;
+    for (int iteration = 0; iteration < iterations; ++iteration) {
+      const double now = over_blocks([&](int b) { return advance(b, length); });
+      const float carried = iteration ? now / before : 0;
+      over_blocks([&](int b) { return turn(b, carried); });
+      const double bend = over_blocks([&](int b) { return multiply(b); });
+      length = now > 0 && bend > 0 ? now / bend : 0;
+      if (length == 0) break;
+      before = now;
     }
-  }
-
-  Vector padded(const float* from, int planes) const {
-    Vector to(from ? std::size_t(planes) * plane_ : 0);
-    for (int i = 0; from && i < planes; ++i)
-      std::copy_n(from + i * grid_.pixels(), grid_.pixels(), &to[std::size_t(i) * plane_]);
-    return to;
-  }
-
-  void unpad(const Vector& from, float* to) const {
-    for (int i = 0; i < 2 * n_; ++i)
-      std::copy_n(&from[i * plane_], grid_.pixels(), to + i * grid_.pixels());
-  }
-
-  // out = P v
-  void penalise(const Vector& v, Vector& out) {
-    for (int i = 0; i < 2 * n_; ++i) {
-      const float* from = &v[i * plane_];
-      float* to = &smooth_[i * plane_];
-      laplacian(from, once_.data());
-      laplacian(once_.data(), to);
-      for (int p = 0; p < plane_; p += kLanes)
-        store(to + p, penalty_.size * load(from + p) + penalty_.stretch * load(&once_[p]) +
-                          penalty_.bending * load(to + p));
-    }
-    for (int k = 0; k < n_; ++k)
-      for (int p = 0; p < plane_; p += kLanes) {
-        Lanes x = {}, y = {};
-        for (int l = 0; l < n_; ++l) {
-          x += penalty_.mixing[k * n_ + l] * load(&smooth_[l * plane_ + p]);
-          y += penalty_.mixing[k * n_ + l] * load(&smooth_[(n_ + l) * plane_ + p]);
-        }
-        store(&out[k * plane_ + p], x);
-        store(&out[(n_ + k) * plane_ + p], y);
+    over_blocks([&](int b) {
+      for (int i = 0; i < 2 * n_; ++i) {
+        const Lanes value = x_(i, b) + length * direction_(i, b);
+        for (int lane = 0; lane < points(b); ++lane)
+          out[i * grid_.pixels() + b * kLanes + lane] = value[lane];
       }
-  }
-
-  // out += H v
-  void add_curvature(const Vector& vector, Vector& result) const {
-    const float *v = vector.data(), *h = separate_.data();
-    float* out = result.data();
-    const int half = n_ * plane_;
-    for (int p = 0; !separate_.empty() && p < half; p += kLanes) {
-      const Lanes x = load(v + p), y = load(v + half + p), xy = load(h + half + p);
-      store(out + p, load(out + p) + load(h + p) * x + xy * y);
-      store(out + half + p, load(out + half + p) + xy * x + load(h + 2 * half + p) * y);
-    }
-    h = coupled_.data();
-    for (int i = 0; !coupled_.empty() && i < 2 * n_; ++i)
-      for (int j = 0; j <= i; ++j, h += plane_) {
-        float *out_i = out + i * plane_, *out_j = out + j * plane_;
-        const float *v_i = v + i * plane_, *v_j = v + j * plane_;
-        for (int p = 0; p < plane_; p += kLanes) {
-          const Lanes entry = load(h + p), sum_i = load(out_i + p) + entry * load(v_j + p);
-          // On the diagonal the second store replaces the first, so the entry counts once.
-          store(out_j + p, load(out_j + p) + entry * load(v_i + p));
-          store(out_i + p, sum_i);
-        }
-      }
-  }
-
-  Vector inverse_diagonal() const {
-    Vector out(2 * n_ * plane_);
-    const float stencil = penalty_.size + 4 * penalty_.stretch + 20 * penalty_.bending;
-    for (int i = 0; i < 2 * n_; ++i) {
-      const int k = i % n_;
-      for (int p = 0; p < plane_; p += kLanes) {
-        Lanes entry = Lanes{} + stencil * penalty_.mixing[k * n_ + k];
-        if (!separate_.empty()) entry += load(&separate_[(i / n_ * 2 * n_ + k) * plane_ + p]);
-        if (!coupled_.empty()) entry += load(&coupled_[std::size_t(i * (i + 3) / 2) * plane_ + p]);
-        store(&out[i * plane_ + p], 1 / entry);
-      }
-    }
-    return out;
-  }
-
-  // Removes the mean over the frames.
-  void centre(Vector& v) const {
-    for (float* first : {&v[0], &v[n_ * plane_]})
-      for (float* p = first; p < first + plane_; p += kLanes) {
-        Lanes mean = {};
-        for (int k = 0; k < n_; ++k) mean += load(p + k * plane_);
-        mean /= float(n_);
-        for (int k = 0; k < n_; ++k) store(p + k * plane_, load(p + k * plane_) - mean);
-      }
+      return 0.0f;
+    });
   }
 
  private:
-  void laplacian(const float* from, float* to) {
-    float* v = &halo_[grid_.width];
-    std::copy_n(from, plane_, v);
+  template <class Pass>
+  double over_blocks(const Pass& pass) {
+    // A small grid is not worth the threads' meeting after each pass.
+    const int groups = blocks_ * n_ < 256 ? 1 : blocks_;
+    parallel_ranges(groups, [&](int begin, int end) {
+      for (int b = begin; b < (groups == 1 ? blocks_ : end); ++b) parts_[b] = pass(b);
+    });
+    return std::accumulate(parts_.begin(), parts_.end(), 0.0);
+  }
+
+  int points(int b) const { return lesser<int>(grid_.pixels() - b * kLanes, kLanes); }
+
+  Lanes fetch(const float* planes, int plane, int b) const {
+    const float* from = planes + plane * grid_.pixels() + b * kLanes;
+    if (points(b) == kLanes) return load(from);
+    Lanes value = {};
+    for (int lane = 0; lane < points(b); ++lane) value[lane] = from[lane];
+    return value;
+  }
+
+  // A block's entries of H lie together: the separate ones, then the coupled.
+  float* entry(int b, int index) const { return &h_[(std::size_t(b) * entries_ + index) * kLanes]; }
+
+  float prepare(int b, const float* control, const float* gradient) const {
+    for (int lane = 0; lane < points(b); ++lane) {
+      const int x = (b * kLanes + lane) % grid_.width, y = (b * kLanes + lane) / grid_.width;
+      const bool linked[4] = {x > 0, x < grid_.width - 1, y > 0, y < grid_.height - 1};
+      for (int side = 0; side < 4; ++side) links_.at(side, b)[lane] = linked[side];
+    }
+    const int separate = curvature_.separate ? 3 * n_ : 0;
+    for (int e = 0; e < entries_; ++e)
+      store(entry(b, e), e < separate ? fetch(curvature_.separate, e, b)
+                                      : fetch(curvature_.coupled, e - separate, b));
+    const float stencil = penalty_.size + 4 * penalty_.stretch + 20 * penalty_.bending;
+    for (int i = 0; i < 2 * n_; ++i) {
+      const int k = i % n_;
+      Lanes diagonal = Lanes{} + stencil * penalty_.mixing[k * n_ + k];
+      if (curvature_.separate) diagonal += load(entry(b, i / n_ * 2 * n_ + k));
+      if (curvature_.coupled) diagonal += load(entry(b, separate + i * (i + 3) / 2));
+      scale_.set(i, b, 1 / diagonal);
+      x_.set(i, b, fetch(control, i, b));
+      r_.set(i, b, -fetch(gradient, i, b));
+    }
+    return 0;
+  }
+
+  Lanes laplacian(const Planes& v, int i, int b) const {
+    const float* p = v.at(i, b);
     const int neighbours[4] = {-1, 1, -grid_.width, grid_.width};
-    for (int p = 0; p < plane_; p += kLanes) {
-      Lanes total = {};
-      for (int side = 0; side < 4; ++side)
-        total += load(&links_[side * plane_ + p]) * (load(v + p) - load(v + p + neighbours[side]));
-      store(to + p, total);
+    Lanes sum = {};
+    for (int side = 0; side < 4; ++side)
+      sum += links_(side, b) * (load(p) - load(p + neighbours[side]));
+    return sum;
+  }
+
+  float first_laplacian(int b) const {
+    for (int i = 0; i < 2 * n_; ++i) once_.set(i, b, laplacian(x_, i, b));
+    return 0;
+  }
+
+  // The next direction and its Laplacian, which is linear and so needs no pass of its own.
+  float turn(int b, float carried) const {
+    for (int i = 0; i < 2 * n_; ++i) {
+      direction_.set(i, b, z_(i, b) + carried * direction_(i, b));
+      once_.set(i, b, laplacian(z_, i, b) + carried * once_(i, b));
+    }
+    return 0;
+  }
+
+  // out = P v, where `once_` holds L v.
+  void penalise(const Planes& v, int b, Lanes* out) const {
+    Lanes smooth[2 * kMostSolvedFrames];
+    for (int i = 0; i < 2 * n_; ++i)
+      smooth[i] = penalty_.size * v(i, b) + penalty_.stretch * once_(i, b) +
+                  penalty_.bending * laplacian(once_, i, b);
+    for (int k = 0; k < n_; ++k) {
+      const float* mixing = penalty_.mixing + k * n_;
+      Lanes x = {}, y = {};
+      for (int l = 0; l < n_; ++l) x += mixing[l] * smooth[l], y += mixing[l] * smooth[n_ + l];
+      out[k] = x, out[n_ + k] = y;
     }
   }
 
+  float start(int b) const {
+    Lanes out[2 * kMostSolvedFrames];
+    penalise(x_, b, out);
+    for (int i = 0; i < 2 * n_; ++i) r_.set(i, b, r_(i, b) - out[i]);
+    return 0;
+  }
+
+  // product = (H + P) direction; returns direction . product.
+  float multiply(int b) const {
+    Lanes d[2 * kMostSolvedFrames], out[2 * kMostSolvedFrames], sum = {};
+    penalise(direction_, b, out);
+    for (int i = 0; i < 2 * n_; ++i) d[i] = direction_(i, b);
+    const float* h = entry(b, 0);
+    for (int k = 0; curvature_.separate && k < n_; ++k, h += 3 * kLanes) {
+      const Lanes xy = load(entry(b, n_ + k));
+      out[k] += load(entry(b, k)) * d[k] + xy * d[n_ + k];
+      out[n_ + k] += xy * d[k] + load(entry(b, 2 * n_ + k)) * d[n_ + k];
+    }
+    // Two rows of the triangle at a time, which halves the stores.
+    for (int i = 0; curvature_.coupled && i < 2 * n_; h += (2 * i + 3) * kLanes, i += 2) {
+      const auto upper = [&](int j) { return load(h + j * kLanes); };
+      const auto lower = [&](int j) { return load(h + (i + 1 + j) * kLanes); };
+      const Lanes first = d[i], second = d[i + 1];
+      Lanes a = upper(i) * first + lower(i) * second, c = lower(i) * first + lower(i + 1) * second;
+      for (int j = 0; j < i; ++j) {
+        a += upper(j) * d[j], c += lower(j) * d[j];
+        out[j] += upper(j) * first + lower(j) * second;
+      }
+      out[i] += a, out[i + 1] += c;
+    }
+    for (int i = 0; i < 2 * n_; ++i) product_.set(i, b, out[i]), sum += d[i] * out[i];
+    return total(sum);
+  }
+
+  // Takes the last step, and preconditions the residual, less its mean over frames; returns r . z.
+  float advance(int b, float length) const {
+    const float share = 1.0f / n_;
+    Lanes sum = {};
+    for (const int first : {0, n_}) {
+      Lanes mean_r = {}, mean_z = {};
+      for (int i = first; i < first + n_; ++i) {
+        x_.set(i, b, x_(i, b) + length * direction_(i, b));
+        r_.set(i, b, r_(i, b) - length * product_(i, b));
+        mean_r += r_(i, b) * share;
+      }
+      for (int i = first; i < first + n_; ++i) {
+        r_.set(i, b, r_(i, b) - mean_r);
+        mean_z += scale_(i, b) * r_(i, b) * share;
+      }
+      for (int i = first; i < first + n_; ++i) {
+        z_.set(i, b, scale_(i, b) * r_(i, b) - mean_z);
+        sum += r_(i, b) * z_(i, b);
+      }
+    }
+    return total(sum);
+  }
+
   Shape grid_;
-  int n_, plane_;
+  int n_, blocks_;
+  Curvature curvature_;
   Penalty penalty_;
-  Vector separate_, coupled_, links_, halo_, once_, smooth_;
+  int entries_;
+  Scratch h_;
+  Planes links_, x_, r_, z_, direction_, once_, product_, scale_;
+  std::vector<float> parts_;
 };
 
 }  // namespace
 
 void newton_step(const float* control, const float* gradient, Shape grid, Curvature curvature,
                  Penalty penalty, int iterations, float* out) {
-  parallel_for(1, [&](int) {
-    System system(grid, curvature, penalty);
-    Vector x = system.padded(control, 2 * grid.count), r = system.padded(gradient, 2 * grid.count);
-    const size_t size = x.size();
-    const Vector scale = system.inverse_diagonal();
-    Vector direction(size), z(size), product(size);
-    system.penalise(x, product);
-    for (size_t i = 0; i < size; ++i) r[i] = -r[i] - product[i];
-
-    double before = 0;
-    for (int iteration = 0; iteration < iterations; ++iteration) {
-      system.centre(r);
-      for (size_t i = 0; i < size; ++i) z[i] = scale[i] * r[i];
-      system.centre(z);
-      const double now = dot(r.data(), z.data(), size);
-      const float carried = iteration ? now / before : 0;
-      for (size_t i = 0; i < size; ++i) direction[i] = z[i] + carried * direction[i];
-      system.penalise(direction, product);
-      system.add_curvature(direction, product);
-      const double bend = dot(direction.data(), product.data(), size);
-      if (!(now > 0 && bend > 0)) break;
-      const float length = now / bend;
-      for (size_t i = 0; i < size; ++i) x[i] += length * direction[i], r[i] -= length * product[i];
-      before = now;
-    }
-    system.unpad(x, out);
-  });
+  Solver(grid, curvature, penalty).solve(control, gradient, iterations, out);
 }
 
 void mean_products(const float* rows, int count, std::size_t length, float* out) {

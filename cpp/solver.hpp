@@ -5,6 +5,8 @@
 
 namespace t1moco {
 
+constexpr int kMostSolvedFrames = 256;
+
 // The penalties' curvature is P = mixing (x) (size + stretch L + bending L L), where L is the
 // grid's graph Laplacian and `mixing`, count x count, acts across frames.
 struct Penalty {

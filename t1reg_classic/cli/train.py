@@ -121,7 +121,7 @@ def command(
     except InputError as error:
         raise click.UsageError(str(error)) from error
 
-    require_extra()
+    require_extra("matplotlib")
     from ..io.staging import check_replaceable, locked
     from ..learned import examples, inference, networks, runs, training
     from ..learned.weights import load

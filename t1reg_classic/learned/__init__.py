@@ -8,9 +8,9 @@ from ..errors import InputError
 MAX_WEIGHTS_BYTES = 2**30
 
 
-def require_extra() -> None:
+def require_extra(*others: str) -> None:
     """Raise an error that gives the install command, unless the `learn` extra is installed."""
-    if not all(find_spec(name) for name in ("torch", "safetensors", "matplotlib")):
+    if not all(find_spec(name) for name in ("torch", "safetensors", *others)):
         raise InputError(
             "the networks need PyTorch and the rest of the learn extra; "
             "install it with: pip install 't1reg-classic[learn]'"

@@ -4,7 +4,7 @@ Both span the image's whole extent, so nothing depends on which way the image is
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -77,9 +77,12 @@ class Grid:
 
     def spline(self, control: Array) -> tuple[Array, _kernels.Banded, _kernels.Banded]:
         """The field as the kernels take it: control points in pixels, and the two bases."""
-        per_mm = np.divide(self.pixels, self.extent_mm, dtype=np.float32)[::-1]
         along_y, along_x = map(_evaluating, self.pixels, self.spans)
-        return control * per_mm[:, None, None, None], along_y, along_x
+        return control * self._pixels_per_mm, along_y, along_x
+
+    @cached_property
+    def _pixels_per_mm(self) -> Array:
+        return np.divide(self.pixels, self.extent_mm, dtype=np.float32)[::-1, None, None, None]
 
     def gather(self, cells: Array, focus: Array | None) -> Array:
         """Sum the kernels' values per cell onto the control points, with B-spline weights."""
