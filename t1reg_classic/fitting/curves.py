@@ -16,13 +16,18 @@ class Curves(NamedTuple):
     """One value per pixel. Those of a failed pixel mean nothing, except `error`."""
 
     t1_ms: _Array
-    t1_sd_ms: _Array
+    sd_per_noise_ms: _Array
     t1_star_ms: _Array
     a: _Array
     b: _Array
     r_squared: _Array
     status: _Array
     error: _Array
+    noise: _Array
+
+    @property
+    def t1_sd_ms(self) -> _Array:
+        return self.noise * self.sd_per_noise_ms
 
     def replaced(self, where: _Array, other: "Curves") -> "Curves":
         return Curves(*(np.where(where, new, old) for old, new in zip(self, other, strict=True)))
@@ -75,12 +80,13 @@ def fit_curves(
     by_f = by_a * (1 - mean_f) + by_b * growth
     by_g = -by_a * mean_g + by_b * growth * rate * origin_ms - t1_ms / height
     gain = by_a**2 / n + by_f**2 / ff + (by_g - by_f * fg / ff) ** 2 / (gg - fg**2 / ff)
-    t1_sd_ms = sums["median_residual"] / 0.6745 * np.sqrt(gain)
+    sd_per_noise_ms, noise = np.sqrt(gain), sums["median_residual"] / 0.6745
 
     status = np.full(rate.shape, Status.OK, np.uint8)
-    status[~(in_range & (t1_ms <= MAX_T1_MS) & np.isfinite(t1_sd_ms))] = Status.OUT_OF_RANGE
+    has_sd = np.isfinite(noise * sd_per_noise_ms)
+    status[~(in_range & (t1_ms <= MAX_T1_MS) & has_sd)] = Status.OUT_OF_RANGE
     status[~((a * b > 0) & (t1_ms > 0) & (spread > 1e-10))] = Status.NO_RECOVERY
     if least_negated is not None:  # magnitudes that all precede the null fit upside down
         a, b = np.abs(a), np.abs(b)
-    error = np.sqrt(squared_error / (n - 1))
-    return Curves(t1_ms, t1_sd_ms, t1_star_ms, a, b, 1 - squared_error / spread, status, error)
+    r_squared, error = 1 - squared_error / spread, np.sqrt(squared_error / (n - 1))
+    return Curves(t1_ms, sd_per_noise_ms, t1_star_ms, a, b, r_squared, status, error, noise)

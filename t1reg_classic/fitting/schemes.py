@@ -47,7 +47,8 @@ def fit(series: Series, options: FitOptions | None = None, **changes: Any) -> Ma
         samples = frames[np.argsort(times_ms[index, kept]), index, pixels]
         curves = _fit_pixels(samples, times_ms[index, order], kept[order], series, options)
         status[index, pixels] = curves.status
-        found = [getattr(curves, name) for name in _MAPS]
+        with np.errstate(all="ignore"):  # failed fits may hold anything
+            found = [getattr(curves, name) for name in _MAPS]
         values[:, index, pixels] = np.where(curves.status == Status.OK, found, np.nan)
 
     chunks = product(range(series.n_slices), range(0, frames.shape[2], _CHUNK_PIXELS))
@@ -99,7 +100,7 @@ def _fit_pixels(
     factor = options.efficiency_factor if series.scheme in (Scheme.MOLLI, Scheme.SHMOLLI) else 1
     return curves._replace(
         t1_ms=factor * curves.t1_ms,
-        t1_sd_ms=factor * curves.t1_sd_ms,
+        sd_per_noise_ms=factor * curves.sd_per_noise_ms,
         a=scale * curves.a,
         b=scale * curves.b,
     )

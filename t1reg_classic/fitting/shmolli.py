@@ -45,4 +45,7 @@ def fit_shmolli(
         short & has_seven & seven_gains & (failed | (chosen.t1_ms < beat_ms)), seven
     )
     # Five samples a beat apart cannot resolve a very short T1, however small their error.
-    return chosen.replaced((chosen.status != Status.OK) & has_six & (six.t1_ms <= beat_ms), six)
+    chosen = chosen.replaced((chosen.status != Status.OK) & has_six & (six.t1_ms <= beat_ms), six)
+    # A fit that won by its small residuals understates the noise, up to tenfold.
+    rivals = np.fmax(five.noise * has_five, six.noise * has_six)
+    return chosen._replace(noise=np.fmax(chosen.noise, short * rivals))

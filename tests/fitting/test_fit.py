@@ -87,6 +87,8 @@ def test_exact_samples_give_exact_maps(scheme, ratio, t1_per_t1_star, options, f
         ("molli", MOLLI, 450, 2.1, {}),
         ("molli", MOLLI_11, 1300, 2.2, {}),
         ("shmolli", SHMOLLI, 1100, 2.2, {}),
+        ("shmolli", SHMOLLI, 700, 2.1, {}),
+        ("shmolli", SHMOLLI, 420, 2.05, {}),
         ("ir", STONE, 1200, 1.9, {}),
         ("sasha", SASHA, 1200, 1, {}),
         ("sasha", SASHA, 1200, 1, {"sasha_parameters": 2}),
