@@ -13,11 +13,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
-from ..fitting import FitOptions, check, fit
+from ..fitting import FitOptions, fit
 from ..maps import Maps, Status
 from ..motion import Motion
 from ..series import Series
 from .evidence import Binned, frame_features, misalignment_mm, shrinkage_pct, tissue_level
+from .refit import can_spare
 
 WEIGHTS_FILE = Path(__file__).with_name("quality_weights.json")
 _LOG_ODDS_TO_FAIL = 4.0
@@ -56,7 +57,7 @@ class Quality:
 
     Attributes:
         refit_exclude: The frames that a refit should leave out, those left out already included.
-            Empty where no frame is suspect, or where the scheme cannot be fitted without them.
+            Empty where no frame is suspect, or where T1 cannot be measured without them.
     """
 
     slices: tuple[SliceQuality, ...]
@@ -106,11 +107,8 @@ def assess(
         for index in range(corrected.n_slices)
     )
     suspects = tuple(frame for part in slices for frame in part.suspect_frames)
-    refit = replace(options, exclude=options.exclude + suspects)
-    with suppress(InputError):
-        if suspects:
-            check(corrected, refit)
-            return Quality(slices, refit.exclude)
+    if suspects and can_spare(corrected, options, suspects):
+        return Quality(slices, replace(options, exclude=options.exclude + suspects).exclude)
     return Quality(slices, ())
 
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import t1reg_classic as t1
 from t1reg_classic.analysis.quality import assess
+from t1reg_classic.analysis.refit import can_spare
 from t1reg_classic.fitting import FitOptions
 from t1reg_classic.simulate import Fault, simulate
 
@@ -83,6 +84,23 @@ def test_no_refit_is_offered_that_the_scheme_cannot_do():
     rng = np.random.default_rng(0)
     quality = judged(changed(series, 0, lambda frame: abs(rng.normal(frame, 150))), truth.motion)
     assert (quality.worst.suspect_frames, quality.refit_exclude) == ((0,), ())
+
+
+@pytest.mark.parametrize(
+    ("scheme", "ranks", "spared"),
+    [
+        ("molli", [0], True),
+        ("molli", [3, 7], True),
+        ("molli", [0, 1], False),
+        ("sasha", [0], True),
+        ("sasha", [10], False),
+        ("ir", [10], True),
+    ],
+)
+def test_no_refit_is_offered_that_would_ruin_t1(scheme, ranks, spared):
+    series, _ = aligned(scheme=scheme)
+    frames = tuple(series.times_ms[0].argsort()[ranks].tolist())
+    assert can_spare(series, FitOptions(), frames) == spared
 
 
 def test_uncorrected_breathing_is_flagged():
