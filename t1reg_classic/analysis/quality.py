@@ -154,6 +154,11 @@ def _assess_slice(
             r_squared = float(np.nanmedian(maps.r_squared[:, :, index][region]))
             reason = "The fit is poor: the median R squared in the {1} is {0:.2f}."
             limit("r_squared", r_squared, (1, 0.85, 0.6), reason)
+            # A curve can fit well and still say little, if the times do not span the recovery.
+            t1_ms, sd_ms = (image[:, :, index][region] for image in (maps.t1_ms, maps.t1_sd_ms))
+            sd_pct = 100 * np.nanmedian(sd_ms / t1_ms)
+            reason = "T1 is imprecise: its SD is typically {:.0f}% of its value in the {}."
+            limit("t1_sd_pct", sd_pct, (0, 30, 60), reason)
         if not any(finding.severity >= 1 and finding.frame is not None for finding in findings):
             findings += _off_curve(series, index, region, kept, options)
     if (shift_mm := misalignment_mm(binned)) is not None:

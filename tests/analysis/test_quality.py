@@ -103,6 +103,14 @@ def test_no_refit_is_offered_that_would_ruin_t1(scheme, ranks, spared):
     assert can_spare(series, FitOptions(), frames) == spared
 
 
+def test_a_good_fit_that_says_little_is_flagged():
+    series, truth = aligned(scheme="sasha")
+    unprepared = FitOptions(exclude=[0])
+    worst = judged(series, truth.motion, unprepared, mask=truth.labels).worst
+    assert worst.figures["r_squared"] > 0.9
+    assert any("imprecise" in reason for reason in worst.reasons)
+
+
 def test_uncorrected_breathing_is_flagged():
     series = simulate(2, breathing_mm=20).series
     assert any("t1moco register" in reason for reason in judged(series).worst.reasons)
