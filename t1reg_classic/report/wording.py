@@ -10,14 +10,17 @@ _YUE = (
     "Yue C, et al. Contrast-insensitive motion correction for MRI cardiac T1 mapping. "
     "Biomed Signal Process Control 2025;102:107330."
 )
-_ELASTIX = "elastix (Klein et al. 2010), through itk-elastix."
+_ELASTIX = "elastix (Klein et al. 2010, doi:10.1109/TMI.2009.2035616), through itk-elastix."
 _SOURCES = {
     "momind-opt": f"The similarity measure: {_YUE}",
+    "unet": f"The network, adapted from: {_YUE}",
+    "moconet": "The network, adapted from: Gonzales et al. 2021, doi:10.3389/fcvm.2021.768245.",
     "elastix-mi": f"Registration: {_ELASTIX} Its settings: {_YUE}",
-    "elastix-pca": f"Registration: {_ELASTIX} The groupwise measure: Huizinga et al. 2016.",
-    "molli": "The MOLLI fit: Messroghli et al. 2004.",
-    "shmolli": "The ShMOLLI fit: Piechnik et al. 2010.",
-    "sasha": "The SASHA fit: Chow et al. 2014.",
+    "elastix-pca": f"Registration: {_ELASTIX} The groupwise measure: Huizinga et al. 2016, "
+    "doi:10.1016/j.media.2015.12.004.",
+    "molli": "The MOLLI fit: Messroghli et al. 2004, doi:10.1002/mrm.20110.",
+    "shmolli": "The ShMOLLI fit: Piechnik et al. 2010, doi:10.1186/1532-429X-12-69.",
+    "sasha": "The SASHA fit: Chow et al. 2014, doi:10.1002/mrm.24878.",
 }
 
 
@@ -81,7 +84,7 @@ def citations(record: Record) -> list[str]:
     lines += [_SOURCES[key] for key in (record["motion"]["method"], scheme) if key in _SOURCES]
     if scheme in _SCHEMES:
         lines += [
-            "The SD map: Kellman et al. 2013.",
+            "The SD map: Kellman et al. 2013, doi:10.1186/1532-429X-15-56.",
             "The colours: Lipari (Crameri F, Scientific colour maps), as recommended in Fuderer M, "
             "et al. Color-map recommendation for MR relaxometry maps. "
             "Magn Reson Med 2025;93:490-506.",
