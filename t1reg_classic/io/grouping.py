@@ -16,6 +16,7 @@ from .schemes import has_word, is_named_t1
 
 T = TypeVar("T")
 _SAME_PLACE_MM = 0.1
+APART = "read their folders one at a time, or list them in a manifest for `t1moco batch`"
 _LATE_ENHANCEMENT = r"\b(lge|m?de|scar|delayed)\b"
 
 
@@ -181,7 +182,20 @@ def _group(frames: Sequence[Frame], separate: bool = False) -> Group:
     def height(place: tuple[Grid, int]) -> tuple[float, int, Grid]:
         return sum(map(float.__mul__, normal, place[0].affine[3::4])), place[1], place[0]
 
-    return Group([list(slices[place].values()) for place in sorted(slices, key=height)], separate)
+    rows = [list(slices[place].values()) for place in sorted(slices, key=height)]
+    return Group(rows, separate, problem=_mixed_up(rows) if numbered else None)
+
+
+def _mixed_up(slices: Sequence[Sequence[Frame]]) -> str | None:
+    """Anonymisers may give two scans one identity, and a fit through both would look sound."""
+    for row in slices:
+        for first, *others in _by(row, lambda f: (f.number, f.instance, f.index)).values():
+            if other := next((f for f in others if f.path.parent != first.path.parent), None):
+                return (
+                    f"{first.path} and {other.path} claim to be the same image, but their times "
+                    f"differ; {APART}"
+                )
+    return None
 
 
 def _join_times(groups: Sequence[Group], numbers: Collection[int]) -> list[Group]:
@@ -233,7 +247,7 @@ def _join_times(groups: Sequence[Group], numbers: Collection[int]) -> list[Group
             )
         for run in runs:
             joined.append(_group([frame for member in run for frame in member.frames], True))
-            joined[-1].problem = problem
+            joined[-1].problem = problem or joined[-1].problem
     return joined
 
 

@@ -13,7 +13,7 @@ from ..series import Series
 from . import images, polarity
 from .found import Found
 from .frames import Frame, Part
-from .grouping import Group
+from .grouping import APART, Group
 
 
 def load(group: Group, found: Found) -> Series:
@@ -62,7 +62,7 @@ def read_values(slices: Sequence[Sequence[Frame]]) -> NDArray[Any]:
             if not np.array_equal(image, stored[id(copy)]):
                 raise InputError(
                     f"{frame.path} and {copy.path} claim to be the same image, but their pixels "
-                    "differ; remove the damaged one, or read their folders one at a time"
+                    f"differ; remove the damaged one, or {APART}"
                 )
         divisor = frame.slope * frame.gain if frame.gain and frame.part is not Part.PHASE else 1
         if (frame.slope, frame.intercept, divisor) != (1, 0, 1):

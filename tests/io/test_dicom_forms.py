@@ -115,9 +115,10 @@ def test_disc_with_clutter_and_duplicates(tmp_path):
     assert [len(s.files) for s in io.scan(tmp_path).skipped if s.reason == "duplicates"] == [2]
 
 
-def test_different_images_under_one_identity_are_refused(tmp_path):
+@pytest.mark.parametrize("delay_ms", [0, 15])
+def test_different_images_under_one_identity_are_refused(tmp_path, delay_ms):
     save(tmp_path / "a", dicom_series())
-    save(tmp_path / "b", dicom_series(MAGNITUDE + 5))
+    save(tmp_path / "b", dicom_series(MAGNITUDE + 5, np.add(MOLLI, delay_ms)))
     with pytest.raises(InputError, match="claim to be the same image"):
         io.read(tmp_path)
 
