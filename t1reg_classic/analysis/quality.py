@@ -178,10 +178,21 @@ def _assess_slice(
     return SliceQuality(
         verdict=list(Verdict)[min(int(severity), 2)],
         score=round(100 * 0.5**severity, 1),
-        reasons=tuple(dict.fromkeys(finding.reason for finding in flagged)),
+        reasons=tuple(_sentences(flagged)),
         suspect_frames=tuple(sorted({f.frame for f in flagged if f.frame is not None})),
         figures=figures,
     )
+
+
+def _sentences(findings: list[_Finding]) -> Iterator[str]:
+    """Each cause once, with all the frames that share it."""
+    by_cause: dict[str, list[_Finding]] = {}
+    for finding in dict.fromkeys(finding._replace(severity=0) for finding in findings):
+        cause = finding.reason.removeprefix(f"Frame {finding.frame} ")
+        by_cause.setdefault(cause, []).append(finding)
+    for first, *others in by_cause.values():
+        also = " and ".join(f"frame {other.frame}" for other in others)
+        yield first.reason + f" The same holds for {also}." * bool(others)
 
 
 def model_name(binned: Binned) -> str:

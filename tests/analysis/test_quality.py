@@ -69,7 +69,9 @@ def test_two_corrupt_frames_are_both_named():
     series, truth = aligned(pattern="3(3)3(3)5")
     rng = np.random.default_rng(0)
     series = changed(series, [2, 8], lambda frames: abs(rng.normal(frames, 150)))
-    assert judged(series, truth.motion).worst.suspect_frames == (2, 8)
+    worst = judged(series, truth.motion).worst
+    assert worst.suspect_frames == (2, 8)
+    assert all(f"frame {frame}" in worst.reasons[0].lower() for frame in (2, 8))
 
 
 @pytest.mark.parametrize("gain", [0, 0.5, np.nan])
