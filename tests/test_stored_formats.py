@@ -1,0 +1,38 @@
+"""What users have stored must keep its meaning. The files in stored/ are never made again."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import t1reg_classic as t1
+from t1reg_classic.registration import Settings
+
+STORED = Path(__file__).with_name("stored")
+VOXEL = (10, 7, 0)
+
+
+def test_a_result_of_format_1_opens_whole():
+    result = t1.open_result(STORED / "result-1")
+    assert result.is_whole()
+    assert result.record["quality"]["verdict"] == "pass"
+    assert result.geometry.spacing_mm == (5, 5)
+    assert result.corrected.times_ms[0, :3].tolist() == [127, 1086, 1999]
+    assert result.corrected.frames[VOXEL][2] == pytest.approx(139.86478)
+    assert result.motion.displacement_mm[VOXEL][2] == pytest.approx([-1.4850972, -0.17305383])
+    assert result.maps.t1_ms[VOXEL] == pytest.approx(1811.5542)
+    np.testing.assert_allclose(t1.fit(result.corrected).t1_ms, result.maps.t1_ms, rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("network", "expected_mm"), [("unet", [1.579, 0.867]), ("moconet", [1.953, 0.289])]
+)
+def test_weights_of_format_1_give_the_field_that_they_gave(network, expected_mm):
+    pytest.importorskip("torch", reason="the networks need the learn extra")
+    series = t1.open_result(STORED / "result-1").corrected
+    frames = series.frames.copy()
+    frames[..., 1::2] = np.roll(frames[..., 1::2], 1, axis=0)
+    settings = Settings(weights=STORED / f"{network}-1.safetensors", device="cpu")
+    motion = t1.register(replace(series, frames=frames), network, settings=settings)
+    assert motion.displacement_mm[VOXEL][1] == pytest.approx(expected_mm, abs=0.02)
