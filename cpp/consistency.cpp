@@ -125,16 +125,16 @@ void linearise_consistency(const float* frames, const Spline& spline, const floa
   const Shape shape = spline.shape(), lattice = cells_over(shape);
   CellImages warped(shape, lattice);
   const Products products(lattice);
-  parallel_ranges(lattice.height, [&](int begin, int end) {
-    for (int cy = begin; cy < end; ++cy) {
+  parallel_shared(lattice.height, [&](auto take) {
+    for (int cy; take(cy);) {
       warped.warp(frames, spline, cy * kCell, std::min((cy + 1) * kCell, shape.height));
       products.fill_row(warped, cy);
     }
   });
-  parallel_ranges(lattice.height, [&, settings](int begin, int end) {
+  parallel_shared(lattice.height, [&, settings](auto take) {
     Cells cells;
     cells.n = shape.count;
-    for (int cy = begin; cy < end; ++cy)
+    for (int cy; take(cy);)
       for (int cx = 0; cx < lattice.width; cx += kLanes) {
         warped.values(cy, cx, cells.inside, cells.values);
         warped.gradients(cy, cx, cells.inside, cells.gradients);

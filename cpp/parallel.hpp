@@ -5,6 +5,7 @@
 #include <atomic>
 #include <thread>
 #include <type_traits>
+#include <vector>
 
 #ifdef _OPENMP
 #include <omp.h>
@@ -77,6 +78,28 @@ void parallel_ranges(int count, const Task& task) {
 #pragma omp parallel for schedule(static) num_threads(thread_count.load()) if (parts > 1 && !forked)
 #endif
   for (int part = 0; part < parts; ++part) run(range, part);
+}
+
+// As above, where cores may differ in speed: a thread that has done its range helps with the
+// others. Each runs `task(take)`, and `take(index)` gives it the next index or else false.
+template <class Task>
+void parallel_shared(int count, const Task& task) {
+  struct alignas(128) Cursor {
+    std::atomic<int> next;
+  };
+  const int parts = std::min(count, thread_count.load());
+  std::vector<Cursor> cursors(parts);
+  for (int part = 0; part < parts; ++part) cursors[part].next = part * count / parts;
+  parallel_ranges(parts, [&](int own, int) {
+    int turn = 0;
+    task([&](int& index) {
+      for (; turn < parts; ++turn) {
+        const int part = (own + turn) % parts;
+        if ((index = cursors[part].next++) < (part + 1) * count / parts) return true;
+      }
+      return false;
+    });
+  });
 }
 
 }  // namespace t1moco

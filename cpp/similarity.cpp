@@ -70,11 +70,11 @@ void linearise_similarity(const float* descriptors, const Spline& spline, const 
   const float in_e = (1 - own) / shared, in_h = (1 + own) / shared, soft = softness / shared;
   const Lanes units = Lanes{1, 1, 1, 4, 4} * (shared / 16 / kLanes);
 
-  parallel_ranges(cells.height, [&, in_e, in_h, soft](int begin, int end) {
+  parallel_shared(cells.height, [&, in_e, in_h, soft](auto take) {
     WarpedRows warped(descriptors, spline);
     const float *ds[kDepth], *ss[kDepth], *insides[kDepth];
-    int next = std::max(begin * kCell - 1, 0);
-    for (int cy = begin; cy < end; ++cy) {
+    for (int cy, last = -2, next = 0; take(cy); last = cy) {
+      if (cy != last + 1) next = std::max(cy * kCell - 1, 0);
       const int top = std::max(cy * kCell, 1),
                 bottom = std::min((cy + 1) * kCell, shape.height - 1);
       for (; next <= bottom; ++next) warped.warp(next);

@@ -46,6 +46,22 @@ class Planes {
   Scratch values_;
 };
 
+// As Planes, for values whose neighbours are never needed. Each block lies together, so threads
+// meet at one place and not in every plane.
+class Blocks {
+ public:
+  Blocks(int count, int blocks) : count_(count), values_(std::size_t(count) * blocks * kLanes) {}
+  float* at(int plane, int block) const {
+    return &values_[(std::size_t(block) * count_ + plane) * kLanes];
+  }
+  Lanes operator()(int plane, int block) const { return load(at(plane, block)); }
+  void set(int plane, int block, const Lanes& value) const { store(at(plane, block), value); }
+
+ private:
+  int count_;
+  Scratch values_;
+};
+
 // Conjugate gradients with a diagonal preconditioner. Every pass runs over blocks, and sums are
 // taken per block, so the threads share little and their number changes nothing.
 class Solver {
@@ -57,15 +73,15 @@ class Solver {
         curvature_(curvature),
         penalty_(penalty),
         entries_((curvature.separate ? 3 * n_ : 0) + (curvature.coupled ? n_ * (2 * n_ + 1) : 0)),
-        h_(std::size_t(blocks_) * entries_ * kLanes),
-        links_(4, grid),
-        x_(2 * n_, grid),
-        r_(2 * n_, grid),
+        h_(entries_, blocks_),
+        links_(4, blocks_),
+        x_(2 * n_, blocks_),
+        r_(2 * n_, blocks_),
+        direction_(2 * n_, blocks_),
+        product_(2 * n_, blocks_),
+        scale_(2 * n_, blocks_),
         z_(2 * n_, grid),
-        direction_(2 * n_, grid),
         once_(2 * n_, grid),
-        product_(2 * n_, grid),
-        scale_(2 * n_, grid),
         parts_(blocks_) {}
 
   void solve(const float* control, const float* gradient, int iterations, float* out) {
@@ -115,9 +131,10 @@ class Solver {
   }
 
   // A block's entries of H lie together: the separate ones, then the coupled.
-  float* entry(int b, int index) const { return &h_[(std::size_t(b) * entries_ + index) * kLanes]; }
+  float* entry(int b, int index) const { return h_.at(index, b); }
 
   float prepare(int b, const float* control, const float* gradient) const {
+    for (int side = 0; side < 4; ++side) links_.set(side, b, Lanes{});
     for (int lane = 0; lane < points(b); ++lane) {
       const int x = (b * kLanes + lane) % grid_.width, y = (b * kLanes + lane) / grid_.width;
       const bool linked[4] = {x > 0, x < grid_.width - 1, y > 0, y < grid_.height - 1};
@@ -135,6 +152,9 @@ class Solver {
       if (curvature_.coupled) diagonal += load(entry(b, separate + i * (i + 3) / 2));
       scale_.set(i, b, 1 / diagonal);
       x_.set(i, b, fetch(control, i, b));
+      z_.set(i, b, x_(i, b));  // for its Laplacian
+      direction_.set(i, b, Lanes{});
+      product_.set(i, b, Lanes{});
       r_.set(i, b, -fetch(gradient, i, b));
     }
     return 0;
@@ -150,7 +170,7 @@ class Solver {
   }
 
   float first_laplacian(int b) const {
-    for (int i = 0; i < 2 * n_; ++i) once_.set(i, b, laplacian(x_, i, b));
+    for (int i = 0; i < 2 * n_; ++i) once_.set(i, b, laplacian(z_, i, b));
     return 0;
   }
 
@@ -164,7 +184,7 @@ class Solver {
   }
 
   // out = P v, where `once_` holds L v.
-  void penalise(const Planes& v, int b, Lanes* out) const {
+  void penalise(const Blocks& v, int b, Lanes* out) const {
     Lanes smooth[2 * kMostSolvedFrames];
     for (int i = 0; i < 2 * n_; ++i)
       smooth[i] = penalty_.size * v(i, b) + penalty_.stretch * once_(i, b) +
@@ -239,8 +259,8 @@ class Solver {
   Curvature curvature_;
   Penalty penalty_;
   int entries_;
-  Scratch h_;
-  Planes links_, x_, r_, z_, direction_, once_, product_, scale_;
+  Blocks h_, links_, x_, r_, direction_, product_, scale_;
+  Planes z_, once_;
   std::vector<float> parts_;
 };
 

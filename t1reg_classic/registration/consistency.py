@@ -52,8 +52,8 @@ def consistency_term(
 
     def linearise(control: Array) -> tuple[Array, Array]:
         cells = _kernels.linearise_consistency(images, *grid.spline(control), bases, constants)
-        sums = grid.gather(cells, focus)
+        sums = grid.gather(cells, focus, 1 / STRIDE)
         gradient = sums[:unknowns].reshape(control.shape)
-        return gradient * grid.pixel_mm, sums[unknowns:] / STRIDE
+        return gradient * (STRIDE * grid.pixel_mm), sums[unknowns:]
 
     return linearise

@@ -84,8 +84,11 @@ class Grid:
     def _pixels_per_mm(self) -> Array:
         return np.divide(self.pixels, self.extent_mm, dtype=np.float32)[::-1, None, None, None]
 
-    def gather(self, cells: Array, focus: Array | None) -> Array:
-        """Sum the kernels' values per cell onto the control points, with B-spline weights."""
+    def gather(self, cells: Array, focus: Array | None, gain: float = 1.0) -> Array:
+        """Sum the kernels' values per cell onto the control points, with B-spline weights.
+
+        `gain` goes into the weights, which spares the sums a pass on one thread.
+        """
         counts = cells.shape[-2:]
         if focus is not None:
             rows, columns = (
@@ -93,7 +96,8 @@ class Grid:
                 for count, size in zip(counts, self.pixels, strict=True)
             )
             cells = cells * focus[np.ix_(rows, columns)]
-        return _kernels.separable(cells, *map(_gathering, self.pixels, self.spans, counts))
+        weights = map(_gathering, self.pixels, self.spans, counts, (gain, 1))
+        return _kernels.separable(cells, *weights)
 
 
 def gaussian_weights(size: int, count: int, sigma: float) -> _kernels.Banded:
@@ -130,8 +134,8 @@ def _evaluating(size: int, spans: int) -> _kernels.Banded:
 
 
 @lru_cache(64)
-def _gathering(size: int, spans: int, count: int) -> _kernels.Banded:
-    return _kernels.Banded(_basis(np.minimum(_cell_centres(count) / size, 1), spans).T)
+def _gathering(size: int, spans: int, count: int, gain: float) -> _kernels.Banded:
+    return _kernels.Banded(gain * _basis(np.minimum(_cell_centres(count) / size, 1), spans).T)
 
 
 @lru_cache(64)
