@@ -107,9 +107,8 @@ def assess(
         for index in range(corrected.n_slices)
     )
     suspects = tuple(frame for part in slices for frame in part.suspect_frames)
-    if suspects and can_spare(corrected, options, suspects):
-        return Quality(slices, replace(options, exclude=options.exclude + suspects).exclude)
-    return Quality(slices, ())
+    refit = replace(options, exclude=options.exclude + suspects)
+    return Quality(slices, refit.exclude if suspects and can_spare(corrected, refit) else ())
 
 
 def _assess_slice(
@@ -187,7 +186,7 @@ def _assess_slice(
 def _sentences(findings: list[_Finding]) -> Iterator[str]:
     """Each cause once, with all the frames that share it."""
     by_cause: dict[str, list[_Finding]] = {}
-    for finding in dict.fromkeys(finding._replace(severity=0) for finding in findings):
+    for finding in {finding.reason: finding for finding in findings}.values():
         cause = finding.reason.removeprefix(f"Frame {finding.frame} ")
         by_cause.setdefault(cause, []).append(finding)
     for first, *others in by_cause.values():

@@ -102,7 +102,15 @@ def test_no_refit_is_offered_that_the_scheme_cannot_do():
 def test_no_refit_is_offered_that_would_ruin_t1(scheme, ranks, spared):
     series, _ = aligned(scheme=scheme)
     frames = tuple(series.times_ms[0].argsort()[ranks].tolist())
-    assert can_spare(series, FitOptions(), frames) == spared
+    assert can_spare(series, FitOptions(exclude=frames)) == spared
+
+
+def test_a_refit_must_suit_every_slice():
+    times = np.array([[100, 180, 1100, 2100, 3100, 4100], [100, 100, 1100, 1100, 3100, 4100]])
+    both = t1.Series.from_array(np.ones((4, 4, 2, 6)), times, 1, "molli")
+    first = t1.Series.from_array(np.ones((4, 4, 6)), times[0], 1, "molli")
+    assert can_spare(first, FitOptions(exclude=[4]))
+    assert not can_spare(both, FitOptions(exclude=[4]))
 
 
 def test_a_good_fit_that_says_little_is_flagged():
