@@ -130,9 +130,6 @@ class Solver {
     return value;
   }
 
-  // A block's entries of H lie together: the separate ones, then the coupled.
-  float* entry(int b, int index) const { return h_.at(index, b); }
-
   float prepare(int b, const float* control, const float* gradient) const {
     for (int side = 0; side < 4; ++side) links_.set(side, b, Lanes{});
     for (int lane = 0; lane < points(b); ++lane) {
@@ -142,14 +139,15 @@ class Solver {
     }
     const int separate = curvature_.separate ? 3 * n_ : 0;
     for (int e = 0; e < entries_; ++e)
-      store(entry(b, e), e < separate ? fetch(curvature_.separate, e, b)
-                                      : fetch(curvature_.coupled, e - separate, b));
+      h_.set(e, b,
+             e < separate ? fetch(curvature_.separate, e, b)
+                          : fetch(curvature_.coupled, e - separate, b));
     const float stencil = penalty_.size + 4 * penalty_.stretch + 20 * penalty_.bending;
     for (int i = 0; i < 2 * n_; ++i) {
       const int k = i % n_;
       Lanes diagonal = Lanes{} + stencil * penalty_.mixing[k * n_ + k];
-      if (curvature_.separate) diagonal += load(entry(b, i / n_ * 2 * n_ + k));
-      if (curvature_.coupled) diagonal += load(entry(b, separate + i * (i + 3) / 2));
+      if (curvature_.separate) diagonal += h_(i / n_ * 2 * n_ + k, b);
+      if (curvature_.coupled) diagonal += h_(separate + i * (i + 3) / 2, b);
       scale_.set(i, b, 1 / diagonal);
       x_.set(i, b, fetch(control, i, b));
       z_.set(i, b, x_(i, b));  // for its Laplacian
@@ -209,11 +207,11 @@ class Solver {
     Lanes d[2 * kMostSolvedFrames], out[2 * kMostSolvedFrames], sum = {};
     penalise(direction_, b, out);
     for (int i = 0; i < 2 * n_; ++i) d[i] = direction_(i, b);
-    const float* h = entry(b, 0);
+    const float* h = h_.at(0, b);
     for (int k = 0; curvature_.separate && k < n_; ++k, h += 3 * kLanes) {
-      const Lanes xy = load(entry(b, n_ + k));
-      out[k] += load(entry(b, k)) * d[k] + xy * d[n_ + k];
-      out[n_ + k] += xy * d[k] + load(entry(b, 2 * n_ + k)) * d[n_ + k];
+      const Lanes xy = h_(n_ + k, b);
+      out[k] += h_(k, b) * d[k] + xy * d[n_ + k];
+      out[n_ + k] += xy * d[k] + h_(2 * n_ + k, b) * d[n_ + k];
     }
     // Two rows of the triangle at a time, which halves the stores.
     for (int i = 0; curvature_.coupled && i < 2 * n_; h += (2 * i + 3) * kLanes, i += 2) {
@@ -259,7 +257,8 @@ class Solver {
   Curvature curvature_;
   Penalty penalty_;
   int entries_;
-  Blocks h_, links_, x_, r_, direction_, product_, scale_;
+  Blocks h_;  // the separate entries, then the coupled
+  Blocks links_, x_, r_, direction_, product_, scale_;
   Planes z_, once_;
   std::vector<float> parts_;
 };
