@@ -6,8 +6,8 @@ import numpy as np
 
 import t1reg_classic as t1
 from t1reg_classic import _kernels
-from t1reg_classic.registration.consistency import consistency_term, curve_bases
-from t1reg_classic.registration.momind import FINE
+from t1reg_classic.registration.momind.consistency import consistency_term, curve_bases
+from t1reg_classic.registration.momind.optimiser import FINE
 from t1reg_classic.registration.problem import Problem
 from t1reg_classic.simulate import simulate
 

@@ -13,9 +13,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from torch.nn import functional as F
 
-from t1reg_classic.learned import examples, grids, losses
-from t1reg_classic.learned.batches import predeformation
-from t1reg_classic.learned.descriptor import describe
+from t1reg_classic.registration.networks import grids
+from t1reg_classic.registration.networks.descriptor import describe
+from t1reg_classic.training.motion import examples, losses
+from t1reg_classic.training.motion.batches import predeformation
 
 REACHES = np.linspace(0, 20, 5)
 POWERS = np.geomspace(0.5, 2, 5)

@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 import t1reg_classic as t1
 from t1reg_classic.analysis import quality
-from t1reg_classic.analysis.evidence import Binned, frame_features
+from t1reg_classic.analysis.quality.evidence import Binned, frame_features
 from t1reg_classic.simulate import Fault, random_case, simulate
 
 FIRST_CALIBRATION_SEED, FIRST_CHECK_SEED = 0, 100_000

@@ -27,7 +27,7 @@ import numpy as np
 import t1reg_classic as t1
 from t1reg_classic import io
 from t1reg_classic.analysis.measures import Reference, measure
-from t1reg_classic.io import nifti
+from t1reg_classic.io.formats import nifti
 from t1reg_classic.simulate import simulate
 
 SIZES = ("pixels", "slices", "frames", "files")

@@ -14,7 +14,7 @@ _HOMES = {
     "Maps": "maps",
     "Motion": "motion",
     "Options": "pipeline",
-    "Outline": "analysis.outline",
+    "Outline": "heart.outline",
     "RegistrationError": "errors",
     "Scheme": "scheme",
     "Series": "series",

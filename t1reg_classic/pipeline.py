@@ -19,9 +19,9 @@ from .analysis.quality import Quality, assess
 from .errors import InputError
 from .fitting import FitOptions
 from .io import Found, results
-from .io.masks import read_masks
+from .io.formats.masks import read_masks
 from .io.results import Result, open_result
-from .io.staging import check_replaceable, locked, staged
+from .io.results.staging import check_replaceable, locked, staged
 from .maps import Maps
 from .motion import Motion
 from .registration.methods import deciding_settings
@@ -226,7 +226,7 @@ def _run(
     record = _describe(job, motion, quality)
     record["long_t1_ms"] = maps and _long_t1_ms(corrected, maps)
     if options.dicom and job.found and job.found.dicom_frames:
-        from .io.dicom.writer import write_dicom
+        from .export.dicom import write_dicom
 
         with _timed(timings, "dicom"):
             write_dicom(folder / DICOM, job.found, corrected, maps, moved=before is not None)

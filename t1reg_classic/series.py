@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .acquisition import Acquisition
 from .errors import InputError
 from .geometry import Geometry
 from .scheme import Scheme
@@ -36,6 +37,7 @@ class Source:
     times_from: str = "given"
     scheme_from: str = "given"
     notes: tuple[str, ...] = ()
+    acquisition: Acquisition = field(default_factory=Acquisition)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,8 @@ class Series:
         scheme: Decides the fit. `Scheme.NONE` where there are no times.
         signed: Whether the frames carry their polarity. Always true of complex frames.
         name: Safe as a folder name, and free of patient details.
+        repetition_ms: (slices, frames) times between inversions, where they differ between the
+            frames of a plain IR series; otherwise None.
     """
 
     frames: NDArray[Any]
@@ -60,6 +64,7 @@ class Series:
     signed: bool = False
     name: str = "series"
     source: Source = field(default_factory=Source)
+    repetition_ms: NDArray[np.float64] | None = None
 
     def __post_init__(self) -> None:
         shape = np.shape(self.frames)
@@ -74,6 +79,9 @@ class Series:
         object.__setattr__(self, "frames", frames)
         object.__setattr__(self, "signed", self.signed or has_phase)
         object.__setattr__(self, "scheme", Scheme(self.scheme))
+        if self.repetition_ms is not None:
+            repetition_ms = _times_per_slice(self.repetition_ms, shape[2:])
+            object.__setattr__(self, "repetition_ms", repetition_ms)
         if self.times_ms is not None:
             object.__setattr__(self, "times_ms", _times_per_slice(self.times_ms, shape[2:]))
         elif self.scheme is not Scheme.NONE:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 import t1reg_classic as t1
-from t1reg_classic.analysis.aha import SEGMENTS
+from t1reg_classic.heart.aha import SEGMENTS
 from t1reg_classic.simulate import Case, Lesion, simulate
 
 

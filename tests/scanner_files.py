@@ -9,7 +9,7 @@ import pydicom
 from pydicom import Dataset, uid
 
 from t1reg_classic import Geometry
-from t1reg_classic.io import images
+from t1reg_classic.io.formats import images
 
 MOLLI = (110, 1010, 1910, 2810, 3710, 190, 1090, 1990)
 SHMOLLI = (110, 1010, 1910, 2810, 3710, 190, 270)

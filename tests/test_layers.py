@@ -10,11 +10,16 @@ PACKAGE = Path(t1reg_classic.__file__).parent
 # Anything not named is the data model, which comes first.
 LAYERS = [
     {"io", "fitting", "simulate"},
-    {"registration", "learned"},
+    {"registration"},
+    {"heart"},
     {"analysis"},
+    {"decisions"},
     {"report"},
+    {"export"},
     {"pipeline"},
     {"batch"},
+    {"review"},
+    {"training"},
     {"cli"},
     {"__main__"},
 ]

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..geometry import Geometry
+from ..heart.aha import Region, blood_pool, wall_and_cavity, wall_regions
+from ..heart.outline import Outline, Placed, place
 from ..io.results import Result, open_result
-from .aha import Region, blood_pool, wall_and_cavity, wall_regions
-from .outline import Outline, Placed, place
 from .pairing import match_post
 from .segments import Measured, Table, check_point_order, heading, median, statistics, verdict_of
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..io import nifti
-from ..io.tables import read_table
+from ..io.formats import nifti
+from ..io.formats.tables import read_table
 from ..motion import Motion
 
 

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..geometry import Geometry
+from ..heart.aha import Region, blood_pool, wall_and_cavity, wall_regions
+from ..heart.outline import Outline, Placed, place
 from ..io.results import Result, open_result
 from ..maps import Maps
-from .aha import Region, blood_pool, wall_and_cavity, wall_regions
-from .outline import Outline, Placed, place
 
 log = logging.getLogger(__name__)
 

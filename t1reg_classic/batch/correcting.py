@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from .. import pipeline
 from ..errors import InputError
 from ..io import Found
-from ..io.discovery import nothing_found, scan_parts
-from ..io.judging import digest as opaque
+from ..io.discovery.judging import digest as opaque
+from ..io.discovery.search import nothing_found, scan_parts
 from ..io.results import Result, is_result, open_result
 from ..report.wording import verdicts, worst_slice
 from ..scheme import Scheme

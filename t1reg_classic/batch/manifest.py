@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from ..analysis.ecv import SyntheticHaematocrit, as_haematocrit
-from ..analysis.outline import Outline, outline_of
 from ..errors import InputError
-from ..io.tables import Row, read_table
+from ..heart.outline import Outline, outline_of
+from ..io.formats.tables import Row, read_table
 
 log = logging.getLogger(__name__)
 

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..analysis.ecv import ecv
-from ..analysis.outline import Outline
 from ..analysis.segments import Table, segments
 from ..errors import InputError
 from ..failures import without_paths
-from ..io.masks import read_masks
+from ..heart.outline import Outline
+from ..io.formats.masks import read_masks
 from ..io.results import Result, open_result
-from ..io.staging import locked, staged
+from ..io.results.staging import locked, staged
 from ..report.regions import save_ecv, save_segments
 from .correcting import Row
 from .feeding import Failure

@@ -15,10 +15,10 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from ..analysis.ecv import SyntheticHaematocrit
-from ..analysis.outline import Outline
 from ..errors import InputError, T1MocoError
+from ..heart.outline import Outline
+from ..io.results.staging import check_replaceable, clear_unfinished, locked
 from ..io.sources import KEY, record_rows
-from ..io.staging import check_replaceable, clear_unfinished, locked
 from ..pipeline import Options
 from ..scheme import Scheme
 from . import manifest

@@ -13,9 +13,9 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from ..io import images
-from ..io.judging import digest as opaque
-from ..io.walk import may_be_dicom, take_inventory, walk
+from ..io.discovery.judging import digest as opaque
+from ..io.discovery.walk import may_be_dicom, take_inventory, walk
+from ..io.formats import images
 from .feeding import Failure, Task
 from .manifest import Plan
 from .memo import Memo, digest, stamp

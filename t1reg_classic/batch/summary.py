@@ -5,8 +5,8 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ..io.staging import staged_files
-from ..io.tables import write_csv
+from ..io.formats.tables import write_csv
+from ..io.results.staging import staged_files
 from ..report.index import write_index
 from .correcting import Row
 

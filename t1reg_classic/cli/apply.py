@@ -58,9 +58,9 @@ def command(
     i and j, and where needed slice and frame. It moves from the source frames to the corrected
     position, or with --inverse the other way.
     """
-    from ..io import images, tables
+    from ..io.formats import images, tables
     from ..io.results import open_result
-    from ..io.staging import check_replaceable, locked, staged
+    from ..io.results.staging import check_replaceable, locked, staged
 
     opened = open_result(result)
     is_table = image.suffix.lower() in _TABLE_SUFFIXES
@@ -91,7 +91,7 @@ def _moved_image(
 ) -> "NDArray[Any]":
     import numpy as np
 
-    from ..io import masks
+    from ..io.formats import masks
 
     data = _read_image(motion, path)
     if labels is None:
@@ -118,8 +118,8 @@ def _moved_image(
 
 
 def _read_image(motion: "Motion", path: Path) -> "NDArray[Any]":
-    from ..io import images, masks
-    from ..io.discovery import read_frames
+    from ..io.discovery.search import read_frames
+    from ..io.formats import images, masks
 
     if images.is_image(path):
         return masks.read_on_grid(path, motion.geometry, motion.n_frames)
@@ -130,7 +130,7 @@ def _read_image(motion: "Motion", path: Path) -> "NDArray[Any]":
 def _moved_points(
     motion: "Motion", path: Path, frame: int | None, inverse: bool
 ) -> list[dict[str, object]]:
-    from ..io.tables import Row, read_table
+    from ..io.formats.tables import Row, read_table
 
     def index(row: Row, column: str, count: int) -> int:
         if (value := row.number(column)) not in range(count):

@@ -61,7 +61,7 @@ def command(
     """
     from ..analysis.comparison import compare
     from ..io.results import open_result
-    from ..io.staging import check_replaceable
+    from ..io.results.staging import check_replaceable
 
     patterns = {kind: text for kind, text in files.items() if text}
     if (truth and patterns) or {"motion", "forward"} <= set(patterns):
@@ -117,8 +117,8 @@ def _methods(folders: tuple[Path, ...]) -> dict[str, list[Path]]:
 
 
 def _sources(out: Path) -> dict[str, Path]:
+    from ..io.formats.tables import read_table
     from ..io.sources import KEY
-    from ..io.tables import read_table
 
     rows = read_table(out / KEY, ["result", "source"]) if (out / KEY).exists() else []
     return {row["result"]: Path(row["source"]) for row in rows if row["source"]}
@@ -153,7 +153,7 @@ def _measure(
 ) -> dict[str, float]:
     from ..analysis.measures import Reference, measure
     from ..analysis.references import read_landmarks, read_motion
-    from ..io.masks import read_masks
+    from ..io.formats.masks import read_masks
 
     motion = result.motion
     known: dict[str, Any] = {"blood_label": blood_label, "wall_label": wall_label}
@@ -208,8 +208,8 @@ def _print_table(rows: list[list[str]]) -> None:
 
 def _write(outputs: list[Path], figures: "Figures", differences: list["Difference"]) -> None:
     from ..analysis.comparison import Difference, measure_names
-    from ..io.staging import locked, staged
-    from ..io.tables import write_csv
+    from ..io.formats.tables import write_csv
+    from ..io.results.staging import locked, staged
 
     rows: list[dict[str, Any]] = [
         {"method": method, "result": name, **row}

@@ -26,7 +26,7 @@ def command(input_path: Path, as_json: bool, **reading: Any) -> None:
     exit status is 1 if a series would be refused, or there is none.
     """
     from .. import io
-    from ..io.discovery import nothing_found
+    from ..io.discovery.search import nothing_found
 
     scan = io.scan(input_path, allow_none=True, **reading)
     if as_json:

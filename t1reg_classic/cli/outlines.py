@@ -10,8 +10,8 @@ from ..errors import InputError
 from . import options
 
 if TYPE_CHECKING:
-    from ..analysis.outline import Outline
     from ..analysis.segments import Table
+    from ..heart.outline import Outline
 
 _PER_SLICE = ("mask", "rv_anterior", "rv_inferior", "level", "slice_index")
 
@@ -83,7 +83,7 @@ drawing = options.stack(
 
 def outlines_of(table: Path | None, choices: dict[str, Any]) -> list[tuple[str, "Outline"]]:
     """Each outline that the options give, with the text of its row's `result` cell."""
-    from ..analysis.outline import Outline, read_outlines
+    from ..heart.outline import Outline, read_outlines
 
     given = {name: value for name, value in choices.items() if value is not None}
     if table and any(name in given for name in _PER_SLICE):

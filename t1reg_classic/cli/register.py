@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ..learned.recipe import NETWORKS
+from ..registration.networks.recipe import NETWORKS
 from . import options, running
 
 

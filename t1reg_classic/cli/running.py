@@ -11,8 +11,8 @@ import click
 
 from ..errors import InputError
 from ..failures import describe
-from ..learned import require_extra
-from ..learned.recipe import NETWORKS
+from ..registration.networks import require_extra
+from ..registration.networks.recipe import NETWORKS
 from . import options
 from .console import notice, progress_bar
 

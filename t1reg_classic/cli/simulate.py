@@ -76,7 +76,7 @@ def command(
 
     OUT/series is an INPUT for the other commands, and `t1moco evaluate --truth OUT` scores them.
     """
-    from ..io.staging import check_replaceable, locked, staged
+    from ..io.results.staging import check_replaceable, locked, staged
     from ..simulate import Case, Lesion, random_case, simulate
 
     fixed = {name: value for name, value in choices.items() if value is not None}
@@ -111,7 +111,7 @@ def _write_rounded(series: "Series", file: Path) -> None:
 
 
 def _write_truth(truth: "Truth", folder: Path) -> None:
-    from ..io import nifti, tables
+    from ..io.formats import nifti, tables
 
     _write_rounded(truth.still, folder / "still.nii.gz")
     images: dict[str, Any] = {

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..errors import InputError
-from ..learned import require_extra, weights_file
-from ..learned.recipe import LOSSES, NETWORKS, PRECISIONS, TEMPLATES, Design, Recipe
+from ..registration.networks import require_extra, weights_file
+from ..registration.networks.recipe import LOSSES, NETWORKS, PRECISIONS, TEMPLATES, Design, Recipe
 from . import options
 from .console import progress_bar
 
 if TYPE_CHECKING:
-    from ..learned.examples import Example
+    from ..training.motion.examples import Example
 
 _UNET_ONLY = ("loss", "template", "smoothness", "smallness", "plain")
 
@@ -122,9 +122,12 @@ def command(
         raise click.UsageError(str(error)) from error
 
     require_extra("matplotlib")
-    from ..io.staging import check_replaceable, locked
-    from ..learned import examples, inference, networks, runs, training
-    from ..learned.weights import load
+    from ..io.results.staging import check_replaceable, locked
+    from ..registration.networks import hybrids as networks
+    from ..registration.networks import inference
+    from ..registration.networks.weights import load
+    from ..training.motion import examples, runs
+    from ..training.motion import loop as training
 
     inference.prepare_device(device)
     model = load(network, weights) if pretrained else networks.build(design, recipe.seed)
@@ -151,7 +154,7 @@ def command(
 
 def _read(root: Path, table: Path | None, *, labelled: bool, **reading: Any) -> list["Example"]:
     from .. import io
-    from ..learned import cohort
+    from ..training.motion import cohort
 
     series = io.scan(root, **reading).found
     if problem := next((found.problem for found in series if found.problem), None):

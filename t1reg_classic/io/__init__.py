@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from ..scheme import Scheme
 from ..series import Series
-from .discovery import scan
-from .found import Found, Scan, Skipped
-from .sidecar import write_series
-from .typed_times import read_times
+from .discovery.found import Found, Scan, Skipped
+from .discovery.search import scan
+from .formats.sidecar import write_series
+from .formats.typed_times import read_times
 
 __all__ = ["Found", "Scan", "Skipped", "read", "read_times", "scan", "write_series"]
 

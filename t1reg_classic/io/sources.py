@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..series import Source
-from .staging import locked, staged
-from .tables import read_table, write_csv
+from .formats.tables import read_table, write_csv
+from .results.staging import locked, staged
 
 KEY = "sources.csv"
 _COLUMNS = ("result", "source", "files")

@@ -1,7 +1,7 @@
 """Registration methods. Each is a function from a series to a motion."""
 
 from .methods import METHODS, register
-from .momind import align
+from .momind.optimiser import align
 from .settings import Settings
 
 __all__ = ["METHODS", "Settings", "align", "register"]

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
-from ..learned import require_extra, weights_file
-from ..learned.recipe import NETWORKS
 from ..motion import Motion
 from ..series import Series
-from . import elastix, momind
+from . import elastix
+from .momind import optimiser as momind
+from .networks import require_extra, weights_file
+from .networks.recipe import NETWORKS
 from .problem import Problem
 from .settings import Settings
 
@@ -21,7 +22,7 @@ _OPTIMISER_CHOICES = ("template", "region", "descriptor")
 
 def _run_network(network: str, problem: Problem) -> NDArray[np.float32]:
     require_extra()
-    from ..learned import inference
+    from .networks import inference
 
     return inference.register_slice(network, problem)
 

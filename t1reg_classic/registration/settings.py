@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 from ..errors import InputError
-from ..learned import checked_weights
+from .networks import checked_weights
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from ..analysis.aha import SEGMENTS
 from ..analysis.ecv import Ecv
 from ..analysis.segments import Measured, Table
-from ..io import nifti
+from ..heart.aha import SEGMENTS
+from ..io.formats import nifti
+from ..io.formats.tables import write_csv
 from ..io.results import write_record
-from ..io.staging import staged_files
-from ..io.tables import write_csv
+from ..io.results.staging import staged_files
 from .colours import Scale
 from .drawing import BACKGROUND, PANEL, Panel, enlarge, mark_sides, save_sheet, write_text
 from .view import View

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import t1reg_classic as t1
 from t1reg_classic.analysis.quality import assess
-from t1reg_classic.analysis.refit import can_spare
+from t1reg_classic.analysis.quality.refit import can_spare
 from t1reg_classic.fitting import FitOptions
 from t1reg_classic.simulate import Fault, simulate
 

@@ -12,7 +12,8 @@ from scanner_files import dicom_series, save
 import t1reg_classic as t1
 from t1reg_classic.batch import run
 from t1reg_classic.batch.pairs import partners
-from t1reg_classic.io import nifti, write_series
+from t1reg_classic.io import write_series
+from t1reg_classic.io.formats import nifti
 from t1reg_classic.report.index import write_index
 from t1reg_classic.simulate import simulate
 

@@ -10,7 +10,7 @@ from click.testing import CliRunner
 import t1reg_classic as t1
 from t1reg_classic import io
 from t1reg_classic.cli import main
-from t1reg_classic.io import nifti
+from t1reg_classic.io.formats import nifti
 from t1reg_classic.simulate import simulate
 
 SMALL = {"shape": (72, 60), "spacing_mm": 2.4}

@@ -14,7 +14,7 @@ from scanner_files import AFFINE, PATIENT, dicom_series, save
 
 import t1reg_classic as t1
 from t1reg_classic.cli import main
-from t1reg_classic.io import nifti
+from t1reg_classic.io.formats import nifti
 from t1reg_classic.simulate import simulate
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"

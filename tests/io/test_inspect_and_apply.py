@@ -7,8 +7,9 @@ from scanner_files import AFFINE, MOLLI, PATIENT, dicom_series, save, save_image
 
 from t1reg_classic import Geometry, Motion, Series
 from t1reg_classic.cli import main
-from t1reg_classic.io import images, results
-from t1reg_classic.io.tables import read_table
+from t1reg_classic.io import results
+from t1reg_classic.io.formats import images
+from t1reg_classic.io.formats.tables import read_table
 
 FRAMES = np.abs(signal())
 LABELS = np.zeros((20, 14, 1), np.uint8)

@@ -6,7 +6,7 @@ import SimpleITK as sitk
 from scanner_files import AFFINE, save_image
 
 from t1reg_classic import Geometry, InputError
-from t1reg_classic.io.masks import read_mask, read_masks
+from t1reg_classic.io.formats.masks import read_mask, read_masks
 
 GEOMETRY = Geometry((20, 14, 3), AFFINE)
 LABELS = np.zeros(GEOMETRY.shape, np.uint8)

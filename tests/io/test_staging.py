@@ -3,9 +3,9 @@ import errno
 import pytest
 
 from t1reg_classic import InputError
+from t1reg_classic.io.formats.tables import read_table
+from t1reg_classic.io.results.staging import check_replaceable, locked, staged, staged_files
 from t1reg_classic.io.sources import record_sources
-from t1reg_classic.io.staging import check_replaceable, locked, staged, staged_files
-from t1reg_classic.io.tables import read_table
 from t1reg_classic.series import Source
 
 

@@ -3,7 +3,7 @@ import pytest
 
 from t1reg_classic import InputError
 from t1reg_classic.io import read_times
-from t1reg_classic.io.tables import read_table, write_csv
+from t1reg_classic.io.formats.tables import read_table, write_csv
 
 TIMES = [97.5, 180, 1100, 2180]
 

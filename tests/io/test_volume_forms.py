@@ -21,7 +21,7 @@ from scanner_files import (
 )
 
 from t1reg_classic import Geometry, InputError, Series, io
-from t1reg_classic.io import nifti
+from t1reg_classic.io.formats import nifti
 
 MAGNITUDE = np.abs(signal(slices=2))
 SIDECAR = {"SeriesDescription": "MOLLI", "InversionTime": seconds(MOLLI)}

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import linalg, ndimage
 
 from t1reg_classic import _kernels
-from t1reg_classic.registration.consistency import curve_bases
 from t1reg_classic.registration.grid import Grid
+from t1reg_classic.registration.momind.consistency import curve_bases
 
 RING = [(x, y) for y in (-1, 0, 1) for x in (-1, 0, 1) if x or y]
 FAR = [(5, 0), (-4, 2), (0, -3), (1, 5), (-5, -5), (2, 2), (3, -1), (0, 1)]

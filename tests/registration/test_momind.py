@@ -15,7 +15,7 @@ import t1reg_classic as t1
 from t1reg_classic import _kernels
 from t1reg_classic.registration import Settings, align
 from t1reg_classic.registration.folding import LEAST_AREA, unfold
-from t1reg_classic.registration.momind import COARSE, FINE
+from t1reg_classic.registration.momind.optimiser import COARSE, FINE
 from t1reg_classic.simulate import random_case, simulate
 
 

@@ -1,0 +1,1 @@
+"""Handing results on: DICOM objects, and figures for a paper."""

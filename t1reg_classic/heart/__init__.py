@@ -1,0 +1,1 @@
+"""Finding the heart, and dividing it into regions."""

@@ -1,0 +1,1 @@
+"""Bytes to arrays and back, a module for each format."""

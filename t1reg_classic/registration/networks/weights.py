@@ -1,0 +1,66 @@
+"""Weights as safetensors files, which hold their design and a format version, and run no code."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from ...errors import InputError
+from ...io.results.staging import locked, staged
+from . import weights_file
+from .hybrids import Network, build
+from .recipe import Design
+
+# Covers the layers and all that they assume, such as the working pixel and the descriptor.
+FORMAT_VERSION = 1
+_KEY = "t1moco"
+_REMEDY = "give a file that `t1moco train` wrote"
+
+
+def write(path: Path, tensors: Mapping[str, Tensor], design: Design, facts: dict[str, Any]) -> None:
+    """Replace `path` in one step. `facts` join the design in the header."""
+    header = {"format_version": FORMAT_VERSION, "design": asdict(design)} | facts
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    with locked(path), staged(path) as file:
+        file.write_bytes(safetensors.torch.save(plain, {_KEY: json.dumps(header)}))
+
+
+def read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """A file's tensors and header."""
+    try:
+        with safe_open(path, "pt") as file:
+            header = json.loads((file.metadata() or {})[_KEY])
+            if header["format_version"] > FORMAT_VERSION:
+                raise InputError(f"{path}: written by a later t1moco; upgrade to read it")
+            return {name: file.get_tensor(name).clone() for name in file.keys()}, header  # noqa: SIM118
+    except SafetensorError as error:
+        raise InputError(
+            f"{path}: damaged, or not a safetensors file (pickles are never loaded); {_REMEDY}"
+        ) from error
+    except (KeyError, TypeError, json.JSONDecodeError) as error:
+        raise InputError(f"{path}: not t1moco's weights; {_REMEDY}") from error
+
+
+def load(network: str, own: Path | str | None = None) -> Network:
+    """The network with the user's `own` weights, or else the shipped ones."""
+    path = weights_file(network, own)
+    tensors, header = read(path)
+    if "history" in header:
+        raise InputError(f"{path}: a checkpoint; give the weights.safetensors beside it")
+    try:
+        model = build(Design(**header["design"]))
+        model.load_state_dict(tensors)
+    except (KeyError, TypeError, RuntimeError, InputError) as error:
+        raise InputError(f"{path}: its tensors and its design disagree; {_REMEDY}") from error
+    if model.design.network != network:
+        raise InputError(
+            f"{path}: weights for {model.design.network}, not {network}; choose that network"
+        )
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise InputError(f"{path}: some weights are not finite; train again")
+    return model

@@ -1,0 +1,1 @@
+"""Training the networks. Nothing that runs a series imports this package."""
