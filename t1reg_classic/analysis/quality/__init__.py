@@ -1,5 +1,7 @@
 """Whether a map can be trusted, and why not."""
 
-from .assessing import Quality, assess
+from ...verdict import Quality, SegmentQuality, SliceQuality, Verdict
+from .assessing import assess
+from .judging import judge
 
-__all__ = ["Quality", "assess"]
+__all__ = ["Quality", "SegmentQuality", "SliceQuality", "Verdict", "assess", "judge"]

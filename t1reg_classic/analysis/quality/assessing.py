@@ -1,10 +1,9 @@
 """Which slices to distrust, and why."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from enum import StrEnum
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,11 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ...contours import Heart
 from ...errors import InputError
 from ...fitting import FitOptions, fit
 from ...maps import Maps, Status
 from ...motion import Motion
 from ...series import Series
+from ...verdict import Quality, SliceQuality, Verdict
 from .evidence import Binned, frame_features, misalignment_mm, shrinkage_pct, tissue_level
 from .refit import can_spare
 
@@ -25,47 +26,6 @@ _LOG_ODDS_TO_FAIL = 4.0
 _MOST_SUSPECTS = 3
 _SHRUNK = "had to be enlarged in one place to match the others, as a mistriggered beat is"
 _Array = NDArray[Any]
-
-
-class Verdict(StrEnum):
-    PASS = "pass"
-    REVIEW = "review"
-    FAIL = "fail"
-
-
-@dataclass(frozen=True)
-class SliceQuality:
-    """One slice's verdict. `dataclasses.asdict` gives plain JSON.
-
-    Attributes:
-        score: From 100 down to 0; review starts at 50 and fail at 25.
-        reasons: Sentences, the gravest first; none for a pass.
-        suspect_frames: Frames that in-plane correction cannot save, counted from 0.
-        figures: What was measured, in the mask or else in all tissue.
-    """
-
-    verdict: Verdict
-    score: float
-    reasons: tuple[str, ...]
-    suspect_frames: tuple[int, ...]
-    figures: dict[str, float]
-
-
-@dataclass(frozen=True)
-class Quality:
-    """The verdicts of a series.
-
-    Attributes:
-        refit_exclude: The frames that a refit should leave out, those left out already included.
-            Empty where no frame is suspect, or where T1 cannot be measured without them.
-    """
-
-    slices: tuple[SliceQuality, ...]
-    refit_exclude: tuple[int, ...]
-
-    @property
-    def worst(self) -> SliceQuality:
-        return min(self.slices, key=lambda part: part.score)
 
 
 class _Finding(NamedTuple):
@@ -80,6 +40,7 @@ def assess(
     corrected: Series,
     motion: Motion | None = None,
     maps: Maps | None = None,
+    hearts: Sequence[Heart | None] | None = None,
     *,
     mask: ArrayLike | None = None,
     options: FitOptions | None = None,
@@ -90,6 +51,7 @@ def assess(
         corrected: The frames that were fitted.
         motion: What corrected them; None or zero if they were not registered.
         maps: Their fit; None if there is none.
+        hearts: Each slice's contours, or None where it has none.
         mask: (X, Y, slices), nonzero in the heart. A slice that it misses is judged whole.
         options: Those of the fit. Frames that it left out are not judged.
     """
