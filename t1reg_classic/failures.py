@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from .errors import T1MocoError
+from .errors import T1MocoError, as_flags
 
 _PATH_START = re.compile(r"(?<![^\s'\"(])(/|[A-Z]:\\)(?=\S)")
 _PATH_END = re.compile(r"[/\\:;,'\")\s]|\.?$")
@@ -17,7 +17,7 @@ def describe(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     if isinstance(error, T1MocoError | OSError):
-        return str(error)
+        return as_flags(str(error))
     return f"unexpected {type(error).__name__} ({error}); please report this as a bug"
 
 

@@ -7,9 +7,11 @@ from contextlib import contextmanager
 
 import click
 
+from ..errors import as_flags
+
 
 def notice(message: str) -> None:
-    click.echo(message, err=True)
+    click.echo(as_flags(message), err=True)
 
 
 class NoticeHandler(logging.Handler):
