@@ -13,6 +13,14 @@ pybind11_add_module(_kernels NO_EXTRAS ${sources})
 # The first two let loops with sqrt and comparisons vectorise; neither changes a result.
 target_compile_options(_kernels PRIVATE -fno-math-errno -fno-trapping-math -ffp-contract=fast
                                         -fopenmp-simd -Wall -Wextra -Wno-psabi)
+if(MINGW)
+  # The module then needs none of MinGW's own libraries beside it.
+  target_link_options(_kernels PRIVATE -static)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # On Windows GCC spills AVX registers to a stack that it has not aligned for them.
+    target_compile_options(_kernels PRIVATE -Wa,-muse-unaligned-vector-move)
+  endif()
+endif()
 if(T1MOCO_OPENMP)
   find_package(OpenMP COMPONENTS CXX)
   if(OpenMP_CXX_FOUND)

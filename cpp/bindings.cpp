@@ -1,5 +1,4 @@
 // The only file that knows Python: it checks shapes, allocates results and releases the GIL.
-#include <pthread.h>
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
@@ -8,6 +7,10 @@
 #include <optional>
 #include <string>
 #include <vector>
+
+#ifndef _WIN32
+#include <pthread.h>
+#endif
 
 #include "consistency.hpp"
 #include "descriptor.hpp"
@@ -87,7 +90,9 @@ Array filled(const Sizes& sizes, const Kernel& kernel) {
 }  // namespace
 
 PYBIND11_MODULE(_kernels, m) {
+#ifndef _WIN32
   pthread_atfork(nullptr, nullptr, [] { forked = true; });
+#endif
   m.def("thread_count", [] { return thread_count.load(); });
   m.def("set_thread_count", [](int count) { thread_count = std::max(count, 1); });
   m.def("instruction_set", [] { return use_avx2 ? "avx2" : "portable"; });

@@ -1,7 +1,6 @@
 #include "scratch.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <mutex>
 #include <new>
 #include <vector>
@@ -30,6 +29,12 @@ struct Pool {
 // Never destroyed: Python may free an array after this library's statics are gone.
 Pool& pool = *new Pool;
 
+std::align_val_t alignment_of(std::size_t bytes) {
+  return std::align_val_t{bytes >= kHugePage ? kHugePage : kCacheLine};
+}
+
+void release(Block block) { ::operator delete(block.data, alignment_of(block.bytes)); }
+
 }  // namespace
 
 Scratch::Scratch(std::size_t count) : bytes_(count * sizeof(float)) {
@@ -46,25 +51,24 @@ Scratch::Scratch(std::size_t count) : bytes_(count * sizeof(float)) {
       return;
     }
   }
-  const std::size_t alignment = bytes_ >= kHugePage ? kHugePage : kCacheLine;
-  bytes_ = (bytes_ / alignment + 1) * alignment;
-  data_ = static_cast<float*>(std::aligned_alloc(alignment, bytes_));
-  if (!data_) throw std::bad_alloc();
+  const auto unit = static_cast<std::size_t>(alignment_of(bytes_));
+  bytes_ = (bytes_ / unit + 1) * unit;
+  data_ = static_cast<float*>(::operator new(bytes_, alignment_of(bytes_)));
 #ifdef MADV_HUGEPAGE
-  if (alignment == kHugePage) madvise(data_, bytes_, MADV_HUGEPAGE);
+  if (bytes_ >= kHugePage) madvise(data_, bytes_, MADV_HUGEPAGE);
 #endif
 }
 
 Scratch::~Scratch() {
   if (bytes_ < kSmallestKept || bytes_ > kMostKept) {
-    std::free(data_);
+    release({bytes_, data_});
     return;
   }
   const std::lock_guard lock(pool.mutex);
   pool.blocks.push_back({bytes_, data_});
   for (pool.bytes += bytes_; pool.bytes > kMostKept; pool.blocks.erase(pool.blocks.begin())) {
     pool.bytes -= pool.blocks.front().bytes;
-    std::free(pool.blocks.front().data);
+    release(pool.blocks.front());
   }
 }
 
