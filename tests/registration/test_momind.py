@@ -160,3 +160,11 @@ def test_artefacts_that_spoil_the_fit_do_not_hide_a_deep_breath(breathing):
     series, truth = breathing
     wrong_times = replace(series, times_ms=series.times_ms[:, ::-1])
     assert residual_mm(t1.register(wrong_times), truth) < 1
+
+
+@pytest.mark.parametrize("pixel_mm", [0.1, 0.2])
+def test_a_mouse_is_corrected_as_well_as_a_human(breathing, pixel_mm):
+    series, truth = breathing
+    mouse = t1.Series.from_array(series.frames, series.times_ms, pixel_mm, "molli")
+    enlarged = t1.register(mouse).displacement_mm * (1.7 / pixel_mm)
+    assert residual_mm(t1.Motion(enlarged, series.geometry), truth) < 0.4

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from ... import _kernels
 from ...geometry import Geometry
 from ...motion import Motion
+from ...scale import subject_scale
 from ...scheme import Scheme
 from ..folding import unfold
 from ..grid import Array, Grid, gaussian_weights
@@ -60,6 +61,14 @@ _FOCUS_BLUR_MM, _OUTSIDE_FOCUS, _INSIDE_FOCUS = 10.0, 0.25, 1.5
 
 def register_slice(problem: Problem, fine: Level | None = None) -> Array:
     """The displacement of each frame to the frames' mean position."""
+    scale = subject_scale(problem.frames.shape[:0:-1], problem.spacing_mm)
+    if scale == 1:
+        return _register_human(problem, fine)
+    x_mm, y_mm = problem.spacing_mm
+    return scale * _register_human(replace(problem, spacing_mm=(x_mm / scale, y_mm / scale)), fine)
+
+
+def _register_human(problem: Problem, fine: Level | None) -> Array:
     order, gain = _standard_form(problem)
     frames = _kernels.take(problem.frames, order.tolist(), gain)
     times_ms = None
