@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..fit_options import FitOptions
 from ..scheme import Scheme
 from ..series import Series
-from .options import FitOptions
 
 _TYPICAL_TIME_MS = (20, 20_000)
 _LEAST_SPREAD_MS = 50

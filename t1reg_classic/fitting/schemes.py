@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..fit_options import FitOptions
 from ..maps import Maps, Status
 from ..scheme import Scheme
 from ..series import Series
 from ..threads import thread_count
 from .checks import check
 from .curves import Curves, fit_curves
-from .options import FitOptions
 from .shmolli import fit_shmolli
 
 _CHUNK_PIXELS = 8192  # keeps NumPy's temporaries in the cache

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from operator import index
 
-from ..errors import InputError
+from .errors import InputError
 
 
 @dataclass(frozen=True)
