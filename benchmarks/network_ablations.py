@@ -16,12 +16,13 @@ import numpy as np
 import t1reg_classic as t1
 from t1reg_classic.analysis.measures import Reference, measure
 from t1reg_classic.registration import Settings
+from t1reg_classic.registration.networks import NETWORKS, weights
 from t1reg_classic.registration.networks import hybrids as networks
-from t1reg_classic.registration.networks import weights
-from t1reg_classic.registration.networks.recipe import NETWORKS, Design, Recipe
+from t1reg_classic.registration.networks.design import Design
 from t1reg_classic.simulate import random_case, simulate
 from t1reg_classic.training.motion import examples
 from t1reg_classic.training.motion import loop as training
+from t1reg_classic.training.motion.recipe import Recipe
 
 # Each row's changes to the design, and to the recipe.
 ROWS = {

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..errors import InputError
-from ..registration.networks import require_extra, weights_file
-from ..registration.networks.recipe import LOSSES, NETWORKS, PRECISIONS, TEMPLATES, Design, Recipe
+from ..registration.networks import NETWORKS, require_extra, weights_file
+from ..registration.networks.design import Design
+from ..training.motion.recipe import LOSSES, PRECISIONS, TEMPLATES, Recipe
 from . import options
 from .console import progress_bar
 

@@ -11,7 +11,7 @@ from t1reg_classic import _kernels
 from t1reg_classic.registration.networks import grids
 from t1reg_classic.registration.networks import hybrids as networks
 from t1reg_classic.registration.networks.descriptor import RING, describe
-from t1reg_classic.registration.networks.recipe import Design
+from t1reg_classic.registration.networks.design import Design
 from t1reg_classic.training.motion import batches, examples, losses
 
 

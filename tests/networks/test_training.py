@@ -11,12 +11,13 @@ import safetensors.torch
 
 import t1reg_classic as t1
 from t1reg_classic.registration import Settings
+from t1reg_classic.registration.networks import NETWORKS, weights, weights_file
 from t1reg_classic.registration.networks import hybrids as networks
-from t1reg_classic.registration.networks import weights, weights_file
-from t1reg_classic.registration.networks.recipe import LOSSES, NETWORKS, Design, Recipe
+from t1reg_classic.registration.networks.design import Design
 from t1reg_classic.simulate import simulate
 from t1reg_classic.training.motion import examples, runs
 from t1reg_classic.training.motion import loop as training
+from t1reg_classic.training.motion.recipe import LOSSES, Recipe
 
 TINY = Recipe(steps=2, batch_frames=4, crop=32, validate_every=2)
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")

@@ -1,10 +1,12 @@
-"""The two networks and their training. This module and `recipe` import without PyTorch."""
+"""Running the registration networks. This module and `design` import without PyTorch."""
 
 from importlib.util import find_spec
 from pathlib import Path
 
 from ...errors import InputError
 
+NETWORKS = ("unet", "moconet")
+DEVICES = ("auto", "cpu", "cuda")
 MAX_WEIGHTS_BYTES = 2**30
 
 

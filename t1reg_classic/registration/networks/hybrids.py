@@ -10,8 +10,8 @@ from torch.nn import functional as F
 
 from . import matching
 from .descriptor import RING, describe
+from .design import Design
 from .grids import PIXEL_MM, SCALES, blur, centred, normalise, pca_template, pyramid, resize, warp
-from .recipe import Design
 
 _SLOPE = 0.2
 # An untrained stage takes a cautious least-squares step, and smooths a little.

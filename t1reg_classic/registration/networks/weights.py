@@ -13,8 +13,8 @@ from torch import Tensor
 from ...errors import InputError
 from ...io.results.staging import locked, staged
 from . import weights_file
+from .design import Design
 from .hybrids import Network, build
-from .recipe import Design
 
 # Covers the layers and all that they assume, such as the working pixel and the descriptor.
 FORMAT_VERSION = 1

@@ -15,10 +15,10 @@ from torch import Tensor
 from ...errors import InputError
 from ...registration.networks.hybrids import Layer, Network
 from ...registration.networks.inference import prepare_device
-from ...registration.networks.recipe import Recipe
 from . import losses, runs
 from .batches import Batch, draw_batch
 from .examples import Example, split
+from .recipe import Recipe
 
 log = logging.getLogger(__name__)
 _WARM_UP_STEPS = 20

@@ -14,8 +14,8 @@ from ...registration.networks.grids import (
     series_mean,
     warp,
 )
-from ...registration.networks.recipe import Recipe
 from .batches import Batch
+from .recipe import Recipe
 
 # Which scale's field is judged on which scale's images. Coarse images reach distant matches, but
 # contrast shifts their edges, so the final field is judged on the finest alone.

@@ -13,8 +13,8 @@ from ...errors import InputError
 from ...io.formats.tables import write_csv
 from ...io.results.staging import locked, staged
 from ...registration.networks import weights
+from ...registration.networks.design import Design
 from ...registration.networks.hybrids import Network
-from ...registration.networks.recipe import Design
 
 log = logging.getLogger(__name__)
 WEIGHTS, CHECKPOINT = "weights.safetensors", "checkpoint.safetensors"
