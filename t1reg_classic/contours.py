@@ -59,6 +59,11 @@ class Heart:
         return labels
 
 
+def level_at(position: float) -> Level:
+    """The level of a slice that lies `position` of the way from the base to the apex."""
+    return LEVELS[min(int(3 * position), 2)]
+
+
 def as_points(points: ArrayLike) -> Contour:
     """(n, 2) positions as they are stored, to a hundredth of a pixel."""
     return tuple((i, j) for i, j in np.round(np.asarray(points, float), 2).tolist())

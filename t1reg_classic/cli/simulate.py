@@ -50,6 +50,16 @@ def _number(flag: str, meaning: str) -> Any:
 @_number("--snr", "Of fully recovered myocardium.  [default: 40]")
 @_number("--heart-rate-bpm", "[default: 65]")
 @click.option("--level", type=click.Choice(["basal", "mid", "apical"]), help="[default: mid]")
+@_number("--position", "From 0 at the base to 1 at the apex, in place of --level.")
+@click.option(
+    "--view",
+    type=click.Choice(["short-axis", "long-axis", "excised", "abdomen", "phantom"]),
+    help="[default: short-axis]",
+)
+@click.option("--disease", type=click.Choice(["hypertrophy", "dilatation", "infarct"]))
+@click.option(
+    "--varied", is_flag=True, default=None, help="Widen the anatomy, contrast and artefacts."
+)
 @_number("--wall-mm", "Wall thickness.  [default: 7 to 11]")
 @_number("--rotation-deg", "Of the body in the image.  [default: 0]")
 @click.option("--off-centre-mm", type=float, nargs=2, metavar="X Y", help="The heart's place.")
@@ -124,13 +134,13 @@ def _write_truth(truth: "Truth", folder: Path) -> None:
     }
     for name, image in images.items():
         nifti.write(folder / f"{name}.nii.gz", image, truth.motion.geometry)
-    names = ("rv_anterior", "rv_inferior")
+    names = ("rv_anterior", "rv_inferior")[: len(truth.insertions)]
     rows = [
         {"landmark": name, "slice": 0, "frame": frame, "i": i, "j": j}
         for frame, points in enumerate(truth.frame_insertions.round(3).tolist())
         for name, (i, j) in zip(names, points, strict=True)
     ]
-    tables.write_csv(folder / "landmarks.csv", list(rows[0]), rows)
+    tables.write_csv(folder / "landmarks.csv", ["landmark", "slice", "frame", "i", "j"], rows)
     record = {
         "format_version": TRUTH_VERSION,
         "tool_version": __version__,

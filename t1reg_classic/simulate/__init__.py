@@ -6,15 +6,17 @@ series, truth = simulate(7, random_case(7))
 
 from pathlib import Path
 
-from .case import Case, Fault, Lesion, random_case
+from .case import Case, Disease, Fault, Lesion, Subject, random_case
 from .render import Simulation, Truth, simulate
 from .tissues import Tissue
 
 __all__ = [
     "Case",
+    "Disease",
     "Fault",
     "Lesion",
     "Simulation",
+    "Subject",
     "Tissue",
     "Truth",
     "demo_series",

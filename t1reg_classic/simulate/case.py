@@ -2,17 +2,16 @@
 
 from dataclasses import astuple, dataclass
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
+from ..contours import LEVELS, Level, level_at
 from ..errors import InputError
 from ..scheme import Scheme
 from ..series import check_size
 
-# The left ventricle's size at each level, against that at mid-cavity.
-LEVELS = {"basal": 1.1, "mid": 1.0, "apical": 0.72}
-
+_POSITIONS = {"basal": 0.2, "mid": 0.5, "apical": 0.8}
 _MOST_PIXELS = 1024**2
 _RANGES = {
     "spacing_mm": (0.3, 5),
@@ -28,6 +27,8 @@ _RANGES = {
     "contraction": (0, 0.2),
     "predeform": (0, 1),
     "hold_offset_mm": (-30, 30),
+    "position": (0, 1),
+    "repeat": (0, 10**6),
 }
 
 
@@ -37,6 +38,22 @@ class Fault(StrEnum):
     THROUGH_PLANE = "through-plane"
     MISTRIGGER = "mistrigger"
     CORRUPT = "corrupt"
+
+
+class Subject(StrEnum):
+    """What a slice shows. `EXCISED` is a short-axis heart in gel, with no chest around it."""
+
+    SHORT_AXIS = "short-axis"
+    LONG_AXIS = "long-axis"
+    EXCISED = "excised"
+    ABDOMEN = "abdomen"
+    PHANTOM = "phantom"
+
+
+class Disease(StrEnum):
+    HYPERTROPHY = "hypertrophy"
+    DILATATION = "dilatation"
+    INFARCT = "infarct"
 
 
 @dataclass(frozen=True)
@@ -74,6 +91,9 @@ class Case:
         predeform: The share of Yue's pre-deformation, which is 20 pixels in 448.
         hold_offset_mm: Moves the still position too, as another breath-hold would.
         fault_frame: The frame that has the `fault`.
+        position: From 0 at the ventricle's base to 1 at its apex. It decides `level`.
+        varied: Draw the anatomy, the contrast and the scanner's artefacts from wide ranges.
+        repeat: Another number gives another scan of the same slice: new timing, motion and noise.
     """
 
     scheme: Scheme | str = Scheme.MOLLI
@@ -84,7 +104,7 @@ class Case:
     shape: tuple[int, int] = (192, 160)
     spacing_mm: float | tuple[float, float] = 1.5
     snr: float = 40.0
-    level: Literal["basal", "mid", "apical"] = "mid"
+    level: Level = "mid"
     wall_mm: float | None = None
     rotation_deg: float = 0.0
     mirrored: bool = False
@@ -99,6 +119,11 @@ class Case:
     hold_offset_mm: float = 0.0
     fault: Fault | str | None = None
     fault_frame: int | None = None
+    view: Subject | str = Subject.SHORT_AXIS
+    position: float | None = None
+    disease: Disease | str | None = None
+    varied: bool = False
+    repeat: int = 0
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "scheme", Scheme(self.scheme))
@@ -117,12 +142,25 @@ class Case:
             lesion.diameter_mm > 0 and lesion.t1_ratio > 0 and np.isfinite(astuple(lesion)).all()
         ):
             raise InputError(f"a lesion needs a positive diameter and T1 ratio: {lesion}")
-        if self.level not in LEVELS:
-            raise InputError(f"unknown level {self.level!r}; choose one of {', '.join(LEVELS)}")
-        if self.fault not in (None, *Fault):
-            raise InputError(f"unknown fault {self.fault!r}; choose one of {', '.join(Fault)}")
+        choices: dict[str, Any] = {
+            "level": LEVELS,
+            "view": Subject,
+            "fault": Fault,
+            "disease": Disease,
+        }
+        for name, known in choices.items():
+            value = getattr(self, name)
+            if value not in tuple(known) and value is not getattr(Case, name):
+                raise InputError(f"unknown {name} {value!r}; choose one of {', '.join(known)}")
+        if self.position is not None:
+            object.__setattr__(self, "level", level_at(self.position))
         if self.pattern and self.scheme is not Scheme.MOLLI:
             raise InputError(f"only MOLLI takes a pattern; leave it out for {self.scheme}")
+
+    @property
+    def place(self) -> float:
+        """The slice's `position`, or else the usual one for its level."""
+        return _POSITIONS[self.level] if self.position is None else self.position
 
 
 def random_case(seed: int, **fixed: Any) -> Case:
@@ -156,4 +194,8 @@ def random_case(seed: int, **fixed: Any) -> Case:
         "breathing_deg": rng.triangular(-60, 0, 60),
         "contraction": rng.uniform(0, 0.04) * float(breathing_mm > 0),
     }
+    if fixed.get("varied"):
+        drawn["disease"] = rng.choice(np.array([None, *Disease]), p=[0.48, 0.22, 0.15, 0.15])
+        drawn["position"] = None if "level" in fixed else rng.beta(1.4, 1.4)
+        drawn["wall_mm"] = None
     return Case(**(drawn | fixed))

@@ -1,13 +1,13 @@
 """Breathing, contraction and pre-deformation, as fields whose inverses are known."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from ..geometry import Geometry
 from ..motion import Motion
-from .anatomy import Anatomy, Array
+from .anatomy import Anatomy
+from .canvas import Array, smoothstep
 from .case import Case
 
 _SLIDING_BAND_MM = 6.0
@@ -51,7 +51,7 @@ class View:
             return body
         depth = self.anatomy.depth(body)
         inside = np.minimum(depth, self.anatomy.thorax_mm - depth)
-        along = distance_mm * _smoothstep(inside / _SLIDING_BAND_MM + 0.3)
+        along = distance_mm * smoothstep(inside / _SLIDING_BAND_MM + 0.3)
         return body + along + 1j * along * (body.real + along / 2) / self.anatomy.chest_radius_mm
 
     def motion(self, fields: Array) -> Motion:
@@ -62,6 +62,9 @@ class View:
 def draw_motion(rng: np.random.Generator, view: View, beats: Array) -> tuple[Motion, Motion]:
     """The motion that aligns the frames, and the forward one that made them from the still."""
     case, pixels = view.case, view.pixels
+    if not (case.breathing_mm or case.contraction or case.predeform):
+        none = view.motion(np.zeros((beats.size, *pixels.shape), np.complex64))
+        return none, none
     usual_deg = rng.uniform(-20, 20)
     angle = np.radians(usual_deg if case.breathing_deg is None else case.breathing_deg)
     breaths_mm = case.breathing_mm * _breathing(rng, beats * 60 / case.heart_rate_bpm)
@@ -69,7 +72,7 @@ def draw_motion(rng: np.random.Generator, view: View, beats: Array) -> tuple[Mot
     body = view.to_body(pixels)
 
     # Across the chest wall nothing can slide: the wall gives way, by less than the heart moves.
-    across = 0.6 + 0.4 * _smoothstep(view.anatomy.depth(body) / 60 + 0.3)
+    across = 0.6 + 0.4 * smoothstep(view.anatomy.depth(body) / 60 + 0.3)
     breath = 1j * view.turn * float(np.sin(angle)) * across
     breath += 0.08 * _spline_field(view, _random_knots(rng, ()))
     smooth = breaths_mm.astype(np.float32)[:, None, None] * breath
@@ -82,7 +85,7 @@ def draw_motion(rng: np.random.Generator, view: View, beats: Array) -> tuple[Mot
         forward[frame] = view.to_image(_contract(view.anatomy, seen, squeezes[frame], undo=True))
         moved = view.slide(_contract(view.anatomy, body, squeezes[frame]), -slide_mm)
         backward[frame] = view.to_image(moved)
-    rest = view.to_image(body)  # rather than `pixels`, so that no motion rounds to exactly zero
+    rest = view.to_image(body)  # rather than `pixels`, so that rounding errors cancel
     aligning = view.motion(smooth).inverse().then(view.motion(backward - rest))
     return aligning, view.motion(forward - rest)
 
@@ -103,7 +106,7 @@ def _contract(anatomy: Anatomy, body: Array, squeeze: float, *, undo: bool = Fal
         return body
     rest = np.linspace(0, anatomy.outer_mm + 40, 100)
     lost = (1 - (1 - squeeze) ** 2) * np.minimum(rest, anatomy.cavity_mm) ** 2
-    squeezed = np.sqrt(rest**2 - lost * _smoothstep((rest[-1] - rest) / 40))
+    squeezed = np.sqrt(rest**2 - lost * smoothstep((rest[-1] - rest) / 40))
     radius = np.abs(body)
     near = (radius > 0) & (radius < rest[-1])
     moved = body.copy()
@@ -144,8 +147,3 @@ def _spline_field(view: View, knots: Array) -> Array:
 
 def _centred(values: Array) -> Array:
     return values - values.mean(axis=0)
-
-
-def _smoothstep(x: Any) -> Array:
-    x = np.clip(x, 0, 1)
-    return x * x * (3 - 2 * x)

@@ -7,17 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..contours import RIGHT_VENTRICLE
 from ..errors import InputError
 from ..geometry import Geometry
 from ..motion import Motion
 from ..scheme import Scheme
 from ..series import Series, Source
-from .anatomy import Anatomy, Array, Canvas, draw_anatomy, paint
-from .case import Case, Fault
+from .anatomy import Anatomy, draw_anatomy
+from .canvas import Array, Canvas
+from .case import Case, Fault, Subject
 from .movement import View, draw_motion
-from .scanner import coil_shading, corrupt, receive
+from .scanner import artefacts, coil_shading, corrupt, receive
 from .sequences import acquire
 from .tissues import Tissue, draw_relaxation
+from .views import paint
 
 _MYOCARDIAL_SIGNAL = 300.0
 
@@ -31,9 +34,11 @@ class Truth:
         forward: Its inverse: `frame[k](x) = still[k](x + forward[k](x))`.
         labels: (X, Y, 1) when still; 1 is the cavity with its papillary muscles, 2 the wall.
         frame_labels: The same in each frame, (X, Y, 1, frames).
+        right_ventricle: Its blood when still, (X, Y, 1).
         tissues: Each still pixel's main `Tissue`, (X, Y, 1).
         tissue_t1_ms: Each tissue's T1.
         insertions: The anterior and inferior RV insertion when still, as (2, 2) voxel positions.
+            A view with no short-axis heart has none, and no labels.
         fault_frame: The frame that has the case's fault, which `motion` does not undo.
     """
 
@@ -43,6 +48,7 @@ class Truth:
     forward: Motion
     labels: NDArray[np.uint8]
     frame_labels: NDArray[np.uint8]
+    right_ventricle: NDArray[np.bool_]
     tissues: NDArray[np.uint8]
     tissue_t1_ms: dict[Tissue, float]
     insertions: NDArray[np.float64]
@@ -72,13 +78,13 @@ class Simulation(NamedTuple):
 
 
 def simulate(seed: int = 0, case: Case | None = None, **changes: Any) -> Simulation:
-    """A short-axis series of one slice, and its truth. `changes` set fields of the `Case`."""
+    """A series of one slice, and its truth. `changes` set fields of the `Case`."""
     case = replace(case or Case(), **changes)
     if seed < 0:
         raise InputError(f"the seed must be zero or more, not {seed}")
     # A stream for each part, so that changing one choice leaves the other parts as they were.
     anatomy_rng, tissue_rng, coil_rng = np.random.default_rng([seed, 1]).spawn(3)
-    streams = np.random.default_rng([seed, 2, int(case.post_contrast)]).spawn(4)
+    streams = np.random.default_rng([seed, 2, int(case.post_contrast), case.repeat]).spawn(4)
     timing_rng, motion_rng, noise_rng, fault_rng = streams
 
     geometry = Geometry.from_spacing((*case.shape, 1), [*np.broadcast_to(case.spacing_mm, 2), 8])
@@ -101,17 +107,23 @@ def simulate(seed: int = 0, case: Case | None = None, **changes: Any) -> Simulat
         else:
             other = _paint_under(view, _displaced(fault_rng, view), seen[one])
             frames[one], frame_labels[one] = _photograph(other, signals[one], seen[one])
-    frames = _MYOCARDIAL_SIGNAL * receive(noise_rng, view, frames * coil_shading(coil_rng, view))
+    frames = frames * coil_shading(coil_rng, view)
+    if case.varied:
+        frames = artefacts(coil_rng, view, frames)
+    frames = _MYOCARDIAL_SIGNAL * receive(noise_rng, view, frames)
 
     nearest = _nearest(canvas, still)
-    insertions = view.to_image(view.anatomy.insertions())
+    labels = canvas.labels[nearest][None].T
+    has_ring = case.view in (Subject.SHORT_AXIS, Subject.EXCISED)
+    insertions = view.to_image(view.anatomy.insertions()) if has_ring else np.empty(0)
     truth = Truth(
         seed=seed,
         case=case,
         motion=motion,
         forward=forward,
-        labels=canvas.labels[nearest][None].T,
-        frame_labels=frame_labels[:, None].T,
+        labels=labels % RIGHT_VENTRICLE,
+        frame_labels=frame_labels[:, None].T % RIGHT_VENTRICLE,
+        right_ventricle=labels == RIGHT_VENTRICLE,
         tissues=canvas.shares[:, nearest[0], nearest[1]].argmax(axis=0).astype(np.uint8)[None].T,
         tissue_t1_ms={t: float(tissues.t1_ms[t]) for t in Tissue if t is not Tissue.AIR},
         insertions=np.column_stack([insertions.real, insertions.imag]) / geometry.spacing_mm,

@@ -40,6 +40,8 @@ _TYPICAL = {
     Tissue.GUT: (850, 1050, 60, 1.1, 0.6),
     Tissue.BONE: (500, 600, 50, 0.45, 0.2),
 }
+# The SD of a varied subject's log T1. Blood and myocardium keep their order.
+_SPREAD = np.array([0.06 if t in (Tissue.BLOOD, Tissue.MYOCARDIUM) else 0.18 for t in Tissue])
 
 
 @dataclass(frozen=True)
@@ -55,11 +57,16 @@ def draw_relaxation(rng: np.random.Generator, case: Case) -> Relaxation:
     low_field, high_field, t2_ms, density, uptake = np.array(list(_TYPICAL.values())).T
     t1_ms = (high_field if rng.random() < 0.5 else low_field) * rng.uniform(0.94, 1.06, len(Tissue))
     density = density * rng.uniform(0.8, 1.25, len(Tissue))
+    if case.varied:
+        t1_ms *= np.exp(rng.normal(0, 1, len(Tissue)) * _SPREAD)
+        density *= np.exp(rng.normal(0, 0.22, len(Tissue)))
+        density[Tissue.BLOOD] = 1 + 1.4 * rng.beta(1.3, 2.5)
+        density[Tissue.LUNG] *= rng.uniform(0.3, 1.6)
     lesion = case.lesion or Lesion()
     t1_ms[Tissue.LESION] = lesion.t1_ratio * t1_ms[Tissue.MYOCARDIUM]
     density[[Tissue.MYOCARDIUM, Tissue.LESION]] = 1.0, 1.05
     # Opposed fat draws the dark outline that balanced SSFP gives organs.
-    density[Tissue.FAT] *= rng.choice([1, -1], p=[0.6, 0.4])
+    density[Tissue.FAT] *= rng.choice([1, -1], p=[0.3, 0.7] if case.varied else [0.6, 0.4])
     blood_gain_per_ms = 1 / rng.uniform(260, 460) - 1 / t1_ms[Tissue.BLOOD]
     if case.post_contrast:
         uptake[Tissue.MYOCARDIUM] = case.ecv / (1 - case.haematocrit)
