@@ -1,12 +1,9 @@
 """The tasks that find a study's series and correct one of them."""
 
-import pickle
-import zlib
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
@@ -15,14 +12,11 @@ from ..errors import InputError
 from ..io import Found
 from ..io.discovery.judging import digest as opaque
 from ..io.discovery.search import nothing_found, scan_parts
-from ..io.results import Result, is_result, open_result
-from ..report.wording import verdicts, worst_slice
+from ..io.results import is_result, open_result
 from ..scheme import Scheme
-from .memo import digest, stamp
+from .rows import SeriesRow, finished
+from .store import digest, stamp
 from .studies import Study
-
-Row = dict[str, Any]
-"""A row of summary.csv. Keys that start with an underscore are for our own use."""
 
 
 @dataclass(frozen=True)
@@ -38,15 +32,14 @@ class Job:
 
 
 class Located(NamedTuple):
-    """A series on its way from one task to the next; `packed` is its `Found`, made small."""
+    """A row with its first file and its number of files, and its series if it has one."""
 
-    row: Row
-    first_file: Path | None = None
-    n_files: int = 0
-    packed: bytes = b""
+    row: SeriesRow
+    source: tuple[Path, int]
+    found: Found | None = None
 
 
-def find_series(job: Job, study: Study, doubtful: bool) -> list[Located]:
+def find_series(job: Job, doubtful: bool, study: Study) -> list[Located]:
     """The study's series. A study of a tree that has only other series gets one row to say so."""
     plan = study.plan
     for path in plan.paths if plan else ():
@@ -57,31 +50,33 @@ def find_series(job: Job, study: Study, doubtful: bool) -> list[Located]:
         raise InputError(nothing_found(plan.paths[0], scan.skipped))
     if not scan.found and (near := [part for part in scan.skipped if part.name]):
         reasons = "; ".join(dict.fromkeys(part.reason for part in near))
-        row = placeholder(study, "skipped", f"no T1 series in this study. Skipped: {reasons}")
-        return [Located(row, near[0].files[0], sum(len(part.files) for part in near))]
+        row = placeholder(study, f"no T1 series in this study. Skipped: {reasons}")
+        count = sum(len(part.files) for part in near)
+        return [Located(replace(row, status="skipped"), (near[0].files[0], count))]
     return [_locate(job, study, found) for found in scan.found]
 
 
-def placeholder(study: Study, status: str, reason: str) -> Row:
+def placeholder(study: Study, reason: str) -> SeriesRow:
     """The row of a study that has no series."""
     name = f"study-{opaque(str(study.parts[0]))}"
-    label = study.plan.label if study.plan else ""
-    return {"result": name, "study": label or name, "status": status, "reason": reason}
+    return SeriesRow(name, (study.plan and study.plan.label) or name, reason=reason)
 
 
-def correct(job: Job, packed: bytes) -> tuple[Row, bool]:
-    """The result's part of the series' row, and whether the result was there already."""
-    found = pickle.loads(zlib.decompress(packed))
-    outcome = pipeline.process(found, job.out, job.options, overwrite=job.overwrite, reuse=True)
-    return _row_of(outcome.result), outcome.reused
+def correct(job: Job, located: Located) -> tuple[SeriesRow, bool]:
+    """The finished row, and whether its result was there already."""
+    assert located.found
+    made = pipeline.process(
+        located.found, job.out, job.options, overwrite=job.overwrite, reuse=True
+    )
+    return finished(located.row, made.result), made.reused
 
 
-def is_intact(folder: Path, row: Mapping[str, Any]) -> bool:
-    """Whether `folder` still holds the whole result that `row` was made from."""
+def is_intact(out: Path, row: SeriesRow) -> bool:
+    """Whether `out` still holds the whole result that `row` was made from."""
     with suppress(InputError, OSError):
-        if is_result(folder):
-            result = open_result(folder)
-            return result.record.get("fingerprint") == row["_fingerprint"] and result.is_whole()
+        if is_result(out / row.result):
+            result = open_result(out / row.result)
+            return result.record.get("fingerprint") == row.fingerprint and result.is_whole()
     return False
 
 
@@ -92,53 +87,17 @@ def _locate(job: Job, study: Study, found: Found) -> Located:
     detached = any(file.suffix.lower() in {".mhd", ".nhdr"} for file in files)
     paths = plan.paths if plan else ()
     own = opaque(str(paths[0])) if plan and not found.dicom_frames else found.study
-    row = {
-        "result": found.name,
-        "study": (plan and plan.label) or (own and f"study-{own}{study.suffix}"),
-        "series_number": found.numbers[0] if found.numbers else None,
-        "_key": digest(job.key, found.name, study.stamp if detached else stamp(files)),
-        "_exam": _examination(found, in_manifest=plan is not None),
-        "_origins": [index for index, path in enumerate(paths) if files[0].is_relative_to(path)],
-        "_acquired_s": found.acquired_s,
-        "_has_grid": found.geometry is not None,
-    }
-    if found.problem:  # it may lie in a file that is not among the series' own
-        row["_key"] = ""
-    return Located(row, files[0], len(files), zlib.compress(pickle.dumps(found), 1))
-
-
-def _examination(found: Found, in_manifest: bool) -> str:
-    """A folder of image files may hold many patients, unless a manifest or the clock joins them."""
-    if found.dicom_frames:
-        return found.study
-    if in_manifest:
-        return ""
-    return found.name if found.acquired_s is None else found.study
-
-
-def _row_of(result: Result) -> Row:
-    record = result.record
-    series, quality = record["series"], record["quality"]
-    several = series["shape"][2] > 1
-    reasons = [
-        f"{title}. " * several + " ".join(lines)
-        for verdict, title, lines in verdicts(record)
-        if verdict != "pass"
-    ]
-    suspects = {frame for part in quality["slices"] for frame in part["suspect_frames"]}
-    return {
-        "status": "done",
-        "verdict": quality["verdict"],
-        "score": quality["score"],
-        "reason": " ".join(reasons),
-        "suspect_frames": " ".join(map(str, sorted(suspects))),
-        **quality["slices"][worst_slice(record)]["figures"],
-        "method": record["motion"]["method"] or "none",
-        "scheme": series["scheme"],
-        "times_from": series["times_from"],
-        **dict(zip(("width", "height", "slices", "frames"), series["shape"], strict=True)),
-        "notes": " ".join(record["notes"]),
-        "_long_t1_ms": record["long_t1_ms"],
-        "_fingerprint": record["fingerprint"],
-        "_report": record["settings"]["report"],
-    }
+    # A folder of image files may hold many patients, unless a manifest or the clock joins them.
+    alone = "" if plan else found.name if found.acquired_s is None else found.study
+    row = SeriesRow(
+        found.name,
+        (plan and plan.label) or (own and f"study-{own}{study.suffix}"),
+        series_number=found.numbers[0] if found.numbers else None,
+        examination=found.study if found.dicom_frames else alone,
+        origins=tuple(index for index, path in enumerate(paths) if files[0].is_relative_to(path)),
+        acquired_s=found.acquired_s,
+        has_grid=found.geometry is not None,
+        # A problem may lie in a file that is not among the series' own.
+        key=digest(job.key, found.problem, study.stamp if detached else stamp(files)),
+    )
+    return Located(row, (files[0], len(files)), found)

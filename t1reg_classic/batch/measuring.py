@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from ..analysis.ecv import ecv
 from ..analysis.segments import Table, segments
@@ -17,14 +18,14 @@ from ..io.formats.masks import read_masks
 from ..io.results import Result, open_result
 from ..io.results.staging import locked, staged
 from ..report.regions import save_ecv, save_segments
-from .correcting import Row
-from .feeding import Failure
 from .manifest import Drawing, Plan
 from .pairs import after_contrast, partners
+from .pools import Failure
+from .rows import SeriesRow
 
 MEASURED = "measured"
 MOST_IN_EXAMINATION = 200  # more series than this are a folder of many patients
-_Pairs = Mapping[tuple[str, int], Sequence[Row]]
+_Pairs = Mapping[tuple[str, int], Sequence[SeriesRow]]
 
 
 @dataclass
@@ -37,42 +38,44 @@ class Findings:
         messages: The failures, for the terminal.
     """
 
-    changes: dict[str, Row] = field(default_factory=dict)
-    segments: list[Row] = field(default_factory=list)
+    changes: dict[str, dict[str, Any]] = field(default_factory=dict)
+    segments: list[dict[str, Any]] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     messages: list[str] = field(default_factory=list)
+    stamp: str = ""
 
     def add(self, name: str, column: str, text: str) -> None:
         cells = self.changes.setdefault(name, {})
         if text not in cells.get(column, ""):
             cells[column] = f"{cells.get(column, '')} {text}".strip()
 
-    def fail(self, rows: Sequence[Row], failure: Failure) -> None:
+    def fail(self, rows: Sequence[SeriesRow], failure: Failure) -> None:
         self.messages.append(failure.message)
         for row in rows:
-            self.add(row["result"], "measuring_problem", failure.reason + ".")
+            self.add(row.result, "measuring_problem", failure.reason + ".")
 
 
-def measure(out: Path, rows: Sequence[Row], plan: Plan | None) -> Findings:
-    """`rows` are those of the examination's series, failed ones included."""
+def measure(out: Path, examination: tuple[Sequence[SeriesRow], Plan | None]) -> Findings:
+    """The rows are those of the examination's series, failed ones included."""
+    rows, plan = examination
     if len(rows) > MOST_IN_EXAMINATION:
         raise InputError(f"the study has over {MOST_IN_EXAMINATION} series; give each a row")
     findings = Findings()
-    done = [row for row in rows if row["status"] == "done"]
-    results = {row["result"]: open_result(out / row["result"]) for row in done}
+    done = [row for row in rows if row.status == "done"]
+    results = {row.result: open_result(out / row.result) for row in done}
     pairs = partners(done, {name: result.geometry for name, result in results.items()})
     for (name, _), posts in pairs.items():
         findings.add(name, "contrast", "native")
         if len(posts) == 1:
-            findings.add(name, "paired_with", posts[0]["result"])
-            findings.add(posts[0]["result"], "paired_with", name)
+            findings.add(name, "paired_with", posts[0].result)
+            findings.add(posts[0].result, "paired_with", name)
     for name in after_contrast(done):
         findings.add(name, "contrast", "post")
     if plan is None:
         return findings
 
     problems = [*plan.problems]
-    if plan.drawings and len({row.get("_exam") for row in rows} - {"", None}) > 1:
+    if plan.drawings and len({row.examination for row in rows} - {""}) > 1:
         problems.append(
             f"the manifest, line {plan.line}: the study holds several examinations, so its masks "
             "and haematocrit could belong to either; give each a path and a study of its own"
@@ -81,13 +84,13 @@ def measure(out: Path, rows: Sequence[Row], plan: Plan | None) -> Findings:
         findings.fail(rows, Failure.of(InputError(problem), out))
     drawn = defaultdict(list)
     for drawing in () if problems else plan.drawings:
-        own = [row for row in rows if drawing.origin in row.get("_origins", ())]
+        own = [row for row in rows if drawing.origin in row.origins]
         try:
-            drawn[_target(drawing, own, results)["result"]].append(drawing)
+            drawn[_target(drawing, own, results).result].append(drawing)
         except InputError as error:
             findings.fail(own or rows, Failure.of(error, out))
     for row in done:
-        if drawings := drawn[name := row["result"]]:
+        if drawings := drawn[name := row.result]:
             with _warnings() as notes:
                 _measure(results[name], row, drawings, plan, rows, pairs, findings)
             for note in notes:
@@ -95,29 +98,31 @@ def measure(out: Path, rows: Sequence[Row], plan: Plan | None) -> Findings:
     return findings
 
 
-def _target(drawing: Drawing, rows: Sequence[Row], results: Mapping[str, Result]) -> Row:
+def _target(
+    drawing: Drawing, rows: Sequence[SeriesRow], results: Mapping[str, Result]
+) -> SeriesRow:
     """The series that an outline was drawn on: the one named, or the native one that it fits."""
     where = f"the manifest, line {drawing.line}"
     named = _named(drawing.series, rows, where) if drawing.series else rows
     fitting, errors = [], []
     for row in named:
         try:
-            if row["result"] in results:
-                read_masks(str(drawing.outline.mask), results[row["result"]].geometry)
+            if row.result in results:
+                read_masks(str(drawing.outline.mask), results[row.result].geometry)
                 fitting.append(row)
         except InputError as error:
             errors.append(str(error))
     if not fitting:
         raise InputError(errors[0] if errors else f"{where}: its series has no result")
     enhanced = after_contrast(rows)
-    fitting = [row for row in fitting if row["result"] not in enhanced] or fitting
+    fitting = [row for row in fitting if row.result not in enhanced] or fitting
     if len(fitting) > 1:
         raise InputError(
-            f"{where}: the mask fits {' and '.join(row['result'] for row in fitting)}; "
+            f"{where}: the mask fits {' and '.join(row.result for row in fitting)}; "
             "name its own in the column `series`"
         )
-    has_partner = any(name != fitting[0]["result"] for name in enhanced)
-    if not (drawing.series or has_partner) and any(row["status"] != "done" for row in rows):
+    has_partner = any(name != fitting[0].result for name in enhanced)
+    if not (drawing.series or has_partner) and any(row.status != "done" for row in rows):
         raise InputError(
             f"{where}: the mask may belong to a series of this study that failed; "
             "mend that one, or name the mask's own in the column `series`"
@@ -125,13 +130,13 @@ def _target(drawing: Drawing, rows: Sequence[Row], results: Mapping[str, Result]
     return fitting[0]
 
 
-def _named(word: str, rows: Sequence[Row], where: str) -> list[Row]:
+def _named(word: str, rows: Sequence[SeriesRow], where: str) -> list[SeriesRow]:
     word = word.lower().removesuffix(".0")  # pandas writes a column with gaps as floats
     named = [
         row
         for row in rows
-        if f"{row['result']}-".startswith(f"{word}-")
-        or (word.isdecimal() and int(word) == row.get("series_number"))
+        if f"{row.result}-".startswith(f"{word}-")
+        or (word.isdecimal() and int(word) == row.series_number)
     ]
     if not named:
         raise InputError(
@@ -142,10 +147,10 @@ def _named(word: str, rows: Sequence[Row], where: str) -> list[Row]:
 
 def _measure(
     result: Result,
-    row: Row,
+    row: SeriesRow,
     drawings: Sequence[Drawing],
     plan: Plan,
-    rows: Sequence[Row],
+    rows: Sequence[SeriesRow],
     pairs: _Pairs,
     findings: Findings,
 ) -> None:
@@ -164,7 +169,7 @@ def _measure(
                     findings.add(result.name, "measuring_notes", note)
         except InputError as error:
             findings.fail([row], Failure.of(error, out))
-    cells = {(own["slice"], own["region"]): {"study": row["study"]} | own for own in table.rows}
+    cells = {(own["slice"], own["region"]): {"study": row.study} | own for own in table.rows}
     if len(cells) < len(table.rows):
         cause = f"the manifest, line {drawings[-1].line}: a slice has two masks; keep one"
         findings.fail([row], Failure(cause, cause))
@@ -183,7 +188,7 @@ def _measure(
                 continue
             files += save_ecv(found, work / ("ecv" + f"-{post}" * (len(by_post) > 1)))
             for own in found.table.rows:
-                extra = {"study": row["study"], "post_result": post, "ecv_verdict": own["verdict"]}
+                extra = {"study": row.study, "post_result": post, "ecv_verdict": own["verdict"]}
                 key = own["slice"], own["region"]
                 cells[key] = own | extra | cells.get(key, {})
     files = [(folder / file.relative_to(work)).relative_to(out) for file in files]
@@ -197,7 +202,7 @@ def _measure(
         changes["paired_with"] = " ".join(by_post)
 
 
-def _post(drawing: Drawing, posts: Sequence[Row], rows: Sequence[Row]) -> str | None:
+def _post(drawing: Drawing, posts: Sequence[SeriesRow], rows: Sequence[SeriesRow]) -> str | None:
     where = f"the manifest, line {drawing.line}"
     if drawing.post_series:
         named = _named(drawing.post_series, rows, where)
@@ -205,9 +210,9 @@ def _post(drawing: Drawing, posts: Sequence[Row], rows: Sequence[Row]) -> str | 
     if len(posts) > 1:
         raise InputError(
             f"{where}: the post-contrast series could be "
-            f"{' or '.join(row['result'] for row in posts)}; name one in the column `post_series`"
+            f"{' or '.join(row.result for row in posts)}; name one in the column `post_series`"
         )
-    return posts[0]["result"] if posts else None
+    return posts[0].result if posts else None
 
 
 @contextmanager

@@ -2,11 +2,10 @@
 
 import logging
 import os
-import sqlite3
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, is_dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,23 +13,29 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from .. import __version__
 from ..analysis.ecv import SyntheticHaematocrit
-from ..errors import InputError, T1MocoError
+from ..errors import InputError
 from ..heart.outline import Outline
+from ..io.results.database import DATABASE
 from ..io.results.staging import check_replaceable, clear_unfinished, locked
 from ..io.sources import KEY, record_rows
 from ..pipeline import Options
 from ..scheme import Scheme
 from . import manifest
-from .correcting import Job, Located, Row, correct, find_series, is_intact, placeholder
-from .feeding import Failure, Task, feed
+from .correcting import Job, Located, correct, find_series, is_intact, placeholder
 from .measuring import MOST_IN_EXAMINATION, Findings, measure
-from .memo import MEMO, Memo, digest
-from .pools import open_pool
-from .studies import Studies, Study
-from .summary import INDEX, SEGMENTS, SUMMARY, Summary
+from .pools import Failure, Pool, open_pool
+from .rows import SERIES, SeriesRow
+from .store import Stored, digest
+from .studies import Study, divide
+from .tables import INDEX, SEGMENTS, SUMMARY, write_tables
 
 log = logging.getLogger(__name__)
+
+_SEARCHES = Stored("searches", list[SeriesRow])
+_FINDINGS = Stored("findings", Findings)
+_Rows = dict[int, list[SeriesRow]]
 
 
 @dataclass(frozen=True)
@@ -92,38 +97,120 @@ def run_batch(
     plans = None
     if root.is_file() and root.suffix.lower() in manifest.SUFFIXES:
         plans = manifest.read_manifest(root, outline or {}, synthetic_haematocrit)
-    sources = [root, *(path for plan in plans or () for path in (*plan.paths, *plan.masks))]
-    _check_out(out, sources, overwrite)
-    del sources
-    job = Job(out, options, times_ms, scheme, overwrite, digest(asdict(options), times_ms, scheme))
+    _check_out(out, [root, *(f for p in plans or () for f in (*p.paths, *p.masks))], overwrite)
+    key = digest(__version__, asdict(options), times_ms, scheme)
+    job = Job(out, options, times_ms, scheme, overwrite, key)
 
-    try:
-        with ExitStack() as stack:
-            stack.enter_context(locked(out / MEMO))
-            stack.callback(clear_unfinished, out)
-            memo = stack.enter_context(closing(Memo(out / MEMO)))
-            scratch = stack.enter_context(closing(sqlite3.connect("")))
-            run = _Run(job, memo, Studies(scratch, memo, out), Summary(scratch), progress)
-            stack.callback(run.record_sources)
-            pool = stack.enter_context(open_pool(scheduler, workers, out / MEMO))
-            feed(pool, run.studies.survey(root, plans), out)
-            is_tree, plans = plans is None, None
-            feed(pool, run.corrections(doubtful=not is_tree), out)
-            if is_tree and not run.counts["sure"]:  # as `register` does, take what is left
-                run.summary.clear()
-                run.counts.clear()
-                feed(pool, run.corrections(doubtful=True), out)
-            if not (run.counts["made"] + run.counts["reused"] + run.counts["failed"]):
-                raise InputError(
-                    f"{root}: no T1 series found; `t1moco inspect` lists what is there"
+    with ExitStack() as stack:
+        stack.enter_context(locked(out / "batch"))
+        stack.callback(clear_unfinished, out)
+        pool = stack.enter_context(open_pool(scheduler, workers, out))
+        studies = divide(root, plans, pool)
+        by_study, made = _correct(job, studies, plans is not None, pool, progress)
+        if plans is None and not any(row.has_grid for own in by_study.values() for row in own):
+            by_study, made = _correct(job, studies, True, pool, progress)  # as `register` does
+        rows = [row for _, own in sorted(by_study.items()) for row in sorted(own, key=_order)]
+        count = Counter(row.status for row in rows)
+        if not count["done"] + count["failed"]:
+            raise InputError(f"{root}: no T1 series found; `t1moco inspect` lists what is there")
+        summary = write_tables(out, rows, _measure(studies, by_study, pool))
+    done = [row for row in summary if row["status"] == "done"]
+    doubtful = sum(row["verdict"] != "pass" for row in done)
+    unmeasured = sum("measuring_problem" in row for row in done)
+    reused = len(done) - made
+    return Cohort(out, made, reused, count["failed"], doubtful, unmeasured, count["skipped"])
+
+
+def _correct(
+    job: Job,
+    studies: Sequence[Study],
+    doubtful: bool,
+    pool: Pool,
+    progress: Callable[[int, int], object] | None,
+) -> tuple[_Rows, int]:
+    """The rows by the number of their study, and how many results are new."""
+    out, made = job.out, 0
+    known = {name: row for name, row in SERIES.read(out).items() if is_intact(out, row)}
+    searches = _SEARCHES.read(out) if (out / KEY).exists() else {}  # only a search knows the paths
+    by_study: _Rows = defaultdict(list)
+    numbers, keys = {}, {}
+    for number, study in enumerate(studies):
+        plan = study.plan and [study.plan.label, [str(path) for path in study.plan.paths]]
+        keys[number] = digest(job.key, study.stamp, study.suffix, plan, doubtful)
+        rows = searches.get(keys[number])
+        if rows is not None and all(r == known.get(r.result) for r in rows if r.key):
+            by_study[number] = rows
+        else:
+            numbers[study] = number
+    waiting, start = list(numbers), 0
+    while part := waiting[start : start + max(8 * pool.capacity(), start // 8)]:
+        start += len(part)  # each part rewrites sources.csv, so they grow with it
+        located: dict[str, tuple[int, Located]] = {}
+        for study, found in pool.map(partial(find_series, job, doubtful), part):
+            if isinstance(found, Failure):
+                log.error("%s", _with_path(found.message, study.parts[0]))
+                path = study.plan.paths[0] if study.plan else study.parts[0]
+                found = [Located(replace(placeholder(study, found.reason), key="none"), (path, 0))]
+            for n, one in enumerate(found):
+                if (row := known.get(one.row.result)) and row.key == one.row.key:
+                    found[n] = Located(
+                        replace(
+                            row,
+                            study=one.row.study,
+                            origins=one.row.origins,
+                            examination=one.row.examination,
+                        ),
+                        one.source,
+                    )
+            located |= {one.row.result: (numbers[study], one) for one in found}
+            by_study[numbers[study]] += [one.row for one in found if not one.found]
+        record_rows(out, {name: one.source for name, (_, one) in located.items()})
+        series, finished = [one for _, one in located.values() if one.found], {}
+        for one, outcome in pool.map(partial(correct, job), series):
+            if isinstance(outcome, Failure):
+                log.error("%s", _with_path(outcome.message, one.source[0]))
+                outcome = replace(one.row, reason=outcome.reason), True
+            finished[one.row.result], made = outcome[0], made + (not outcome[1])
+            by_study[located[one.row.result][0]].append(outcome[0])
+            if progress:
+                expected = (sum(map(len, by_study.values())) + len(series) - len(finished)) * len(
+                    studies
                 )
-            feed(pool, run.measurements(), out)
-            run.summary.write(out)
-            return run.outcome()
-    except sqlite3.OperationalError as error:
-        raise T1MocoError(
-            f"{out}: {error}; make room there and in the temporary folder, then run again to resume"
-        ) from error
+                progress(sum(map(len, by_study.values())), expected // len(by_study))
+        SERIES.write(out, finished)
+        _SEARCHES.write(out, {keys[numbers[study]]: by_study[numbers[study]] for study in part})
+    return by_study, made
+
+
+def _measure(studies: Sequence[Study], by_study: _Rows, pool: Pool) -> list[Findings]:
+    examinations = {}
+    for number, own in sorted(by_study.items()):
+        plan, groups = studies[number].plan, defaultdict(list)
+        for row in sorted(own, key=_order):
+            groups["" if plan else row.examination].append(row)
+        for rows in groups.values():
+            is_asked = plan and (plan.drawings or plan.problems)
+            is_pairable = 1 < len(rows) <= MOST_IN_EXAMINATION
+            if (is_asked or is_pairable) and any(row.status == "done" for row in rows):
+                examinations[digest(rows, plan and replace(plan, paths=()))] = rows, plan
+    out, keys = pool.out, {id(examination): key for key, examination in examinations.items()}
+    stored = _FINDINGS.read(out, examinations).items()
+    known = {k: own for k, own in stored if own.stamp == digest([out / f for f in own.files])}
+    waiting = [examination for key, examination in examinations.items() if key not in known]
+    for examination, found in pool.map(partial(measure, out), waiting):
+        if isinstance(found, Failure):
+            failure, found = found, Findings()
+            found.fail(examination[0], failure)
+        for message in found.messages:
+            log.error("%s: %s", examination[0][0].study, message)
+        found.stamp = "" if found.messages else digest([out / file for file in found.files])
+        known[keys[id(examination)]] = found
+    _FINDINGS.write(out, known)
+    return [known[key] for key in examinations]
+
+
+def _order(row: SeriesRow) -> tuple[str, str]:
+    return row.examination, row.result
 
 
 def _absolute(value: Any) -> Any:
@@ -136,7 +223,7 @@ def _absolute(value: Any) -> Any:
 def _check_out(out: Path, sources: Sequence[Path], overwrite: bool) -> None:
     if os.path.lexists(out) and not out.is_dir():
         raise InputError(f"{out} is not a folder; choose another -o")
-    is_ours, real = (out / MEMO).exists(), out.resolve()
+    is_ours, real = (out / DATABASE).exists() or (out / "batch.sqlite").exists(), out.resolve()
     holds_other = not (is_ours or (out / KEY).exists()) and any(out.glob("[!.]*"))
     for source in map(Path.resolve, sources):
         if source == real or (holds_other and real.is_relative_to(source)):
@@ -145,134 +232,6 @@ def _check_out(out: Path, sources: Sequence[Path], overwrite: bool) -> None:
     for name in (SUMMARY, SEGMENTS, INDEX):
         check_replaceable(out / name, overwrite or is_ours, nearby)
     check_replaceable(out / KEY, True, nearby)
-
-
-class _Run:
-    """The main process's side of each step: the tasks that are needed, and their bookkeeping."""
-
-    def __init__(
-        self,
-        job: Job,
-        memo: Memo,
-        studies: Studies,
-        summary: Summary,
-        progress: Callable[[int, int], object] | None,
-    ) -> None:
-        self.job, self.memo, self.studies, self.summary = job, memo, studies, summary
-        self.counts: Counter[str] = Counter()
-        self._progress, self._n_studies = progress, 0
-        self._sources: dict[str, tuple[Path | None, int]] = {}
-        self._searches: list[tuple[str, list[Row]]] = []
-        self._recorded = 0
-        if not (job.out / KEY).exists():  # only a new search knows the paths
-            memo.forget("search")
-
-    def corrections(self, doubtful: bool) -> Iterator[Task]:
-        self._n_studies = len(self.studies)
-        for study in self.studies:
-            plan = study.plan and [study.plan.label, [str(path) for path in study.plan.paths]]
-            key = digest(self.job.key, study.stamp, study.suffix, plan, doubtful)
-            rows = self.memo.get("search", key)
-            known = [self._known(row) for row in rows or ()]
-            if rows is not None and all(known):
-                self._count_search(rows)
-                for row in known:
-                    self._finish(study, row or {}, "reused")
-            else:
-                call = partial(find_series, self.job, study, doubtful)
-                yield Task(call, partial(self._found, study, key))
-
-    def measurements(self) -> Iterator[Task]:
-        for number, rows in self.summary.examinations(MOST_IN_EXAMINATION + 1):
-            plan = self.studies.plan(number)
-            is_asked = plan and (plan.drawings or plan.problems)
-            is_pairable = 1 < len(rows) <= MOST_IN_EXAMINATION
-            if not (is_asked or is_pairable) or all(row["status"] != "done" for row in rows):
-                continue
-            key = digest(rows, plan and asdict(replace(plan, paths=())))
-            known = self.memo.get("measure", key)
-            if known and known.pop("stamp") == self._stamp_of(known["files"]):
-                self.summary.extend(number, known["changes"], known["segments"])
-            else:
-                then = partial(self._measured, number, key, rows)
-                yield Task(partial(measure, self.job.out, rows, plan), then)
-
-    def record_sources(self) -> None:
-        """A search may be remembered only once sources.csv has the paths that it found."""
-        record_rows(self.job.out, self._sources)
-        for key, rows in self._searches:
-            self.memo.put("search", key, rows)
-        self._recorded += len(self._sources)
-        self._sources, self._searches = {}, []
-
-    def outcome(self) -> Cohort:
-        doubtful = unmeasured = 0
-        for row in self.summary.rows():
-            doubtful += row.get("verdict", "pass") != "pass"
-            unmeasured += row["status"] == "done" and "measuring_problem" in row
-        made, reused, failed = (self.counts[key] for key in ("made", "reused", "failed"))
-        return Cohort(
-            self.job.out, made, reused, failed, doubtful, unmeasured, self.counts["skipped"]
-        )
-
-    def _known(self, row: Row) -> Row | None:
-        """The whole row, if the series needs no more work."""
-        if "status" in row:
-            return row
-        rest = self.memo.get("series", row["_key"])
-        return row | rest if rest and is_intact(self.job.out / row["result"], rest) else None
-
-    def _found(self, study: Study, key: str, found: list[Located] | Failure) -> Iterator[Task]:
-        if isinstance(found, Failure):
-            log.error("%s", _with_path(found.message, study.parts[0]))
-            row = placeholder(study, "failed", found.reason)
-            found = [Located(row, study.plan.paths[0] if study.plan else study.parts[0])]
-        else:
-            self._searches.append((key, [located.row for located in found]))
-        self._count_search([located.row for located in found])
-        self._sources |= {one.row["result"]: (one.first_file, one.n_files) for one in found}
-        # Each call rewrites the table, so calls become rarer as it grows.
-        if max(len(self._sources), len(self._searches)) > self._recorded / 8:
-            self.record_sources()
-        for located in found:
-            if known := self._known(located.row):
-                self._finish(study, known, "reused")
-            else:
-                call = partial(correct, self.job, located.packed)
-                yield Task(call, partial(self._corrected, study, located))
-
-    def _corrected(self, study: Study, located: Located, made: tuple[Row, bool] | Failure) -> None:
-        if isinstance(made, Failure):
-            log.error("%s", _with_path(made.message, located.first_file))
-            self._finish(study, located.row | {"status": "failed", "reason": made.reason}, "")
-        else:
-            self.memo.put("series", located.row["_key"], made[0])
-            self._finish(study, located.row | made[0], "reused" if made[1] else "made")
-
-    def _measured(self, study: int, key: str, rows: list[Row], found: Findings | Failure) -> None:
-        if isinstance(found, Failure):
-            failure, found = found, Findings()
-            found.fail(rows, failure)
-        for message in found.messages:
-            log.error("%s: %s", rows[0]["study"], message)
-        if not found.messages:
-            self.memo.put("measure", key, asdict(found) | {"stamp": self._stamp_of(found.files)})
-        self.summary.extend(study, found.changes, found.segments)
-
-    def _stamp_of(self, files: Sequence[str]) -> str:
-        return digest([self.job.out / file for file in files])
-
-    def _count_search(self, rows: Sequence[Row]) -> None:
-        self.counts.update(
-            searched=1, found=len(rows), sure=sum(r.get("_has_grid", 0) for r in rows)
-        )
-
-    def _finish(self, study: Study, row: Row, how: str) -> None:
-        self.summary.add(study.number, row, study.plan is not None)
-        self.counts.update([how if row["status"] == "done" else row["status"], "finished"])
-        if self._progress:
-            expected = self.counts["found"] * self._n_studies / self.counts["searched"]
-            self._progress(self.counts["finished"], round(expected))
 
 
 def _with_path(message: str, path: Path | None) -> str:

@@ -12,6 +12,7 @@ from scanner_files import dicom_series, save
 import t1reg_classic as t1
 from t1reg_classic.batch import run
 from t1reg_classic.batch.pairs import partners
+from t1reg_classic.batch.rows import SeriesRow
 from t1reg_classic.io import write_series
 from t1reg_classic.io.formats import nifti
 from t1reg_classic.report.index import write_index
@@ -102,12 +103,12 @@ def test_studies_with_the_same_uids_do_not_collide(tmp_path):
 
 def test_pairs_go_by_examination_place_and_time():
     def row(name, t1_ms, minute, exam="a"):
-        cells = {"_long_t1_ms": t1_ms, "_acquired_s": 60 * minute % 86_400, "_exam": exam}
-        return cells | {"result": name, "scheme": "molli", "series_number": None}
+        clock_s = 60 * minute % 86_400
+        return SeriesRow(name, "", examination=exam, acquired_s=clock_s, long_t1_ms=t1_ms)
 
     rows = [row("native", 1200, 1430), row("early", 400, 1438), row("late", 600, 1450)]
     rows += [row("elsewhere", 600, 1452), row("stranger", 600, 1453, "b"), row("old", 600, 1400)]
-    grids = {row["result"]: t1.Geometry((20, 20, 1), np.eye(4)) for row in rows}
+    grids = {row.result: t1.Geometry((20, 20, 1), np.eye(4)) for row in rows}
     grids["elsewhere"] = t1.Geometry((20, 20, 1), np.eye(4) + 10 * np.eye(4, k=1) * [0, 0, 0, 1])
     assert partners(rows, grids) == {("native", 0): [rows[2]]}
 

@@ -1,5 +1,6 @@
 """The faults that take real processes, and a real Dask cluster on loopback."""
 
+import operator
 import os
 import shutil
 import signal
@@ -16,7 +17,6 @@ from cohorts import contents, numbers, run_here, whole_results, write_tree
 from distributed import LocalCluster
 
 import t1reg_classic as t1
-from t1reg_classic.batch.feeding import Task, feed
 from t1reg_classic.batch.pools import open_pool
 
 COUNT = 12
@@ -81,10 +81,9 @@ def test_a_killed_worker_is_replaced(cohort, start, tmp_path):
 
 
 def test_a_task_that_always_kills_its_worker_fails_alone(tmp_path):
-    got = []
     calls = [partial(os._exit, 1), partial(abs, -7)]
     with open_pool(None, 1, tmp_path) as pool:
-        feed(pool, [Task(call, got.append) for call in calls], tmp_path)
+        got = [made for _, made in pool.map(operator.call, calls)]
     assert "worker died" in got[0].reason and got[1] == 7
 
 

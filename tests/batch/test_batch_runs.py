@@ -87,8 +87,8 @@ def test_resuming_reads_no_source_and_does_only_what_is_missing(tree, out, monke
         assert run_here(tree, out).reused == 3
     shutil.rmtree(whole_results(out)[1])
     assert (run_here(tree, out).made, numbers(out)) == (1, first)
-    (out / "batch.sqlite").write_bytes(b"damaged" * 999)
-    assert (run_here(tree, out).reused, numbers(out)) == (3, first)
+    (out / "cohort.sqlite").unlink()
+    assert (run_here(tree, out, overwrite=True).reused, numbers(out)) == (3, first)
 
 
 def test_changed_inputs_and_settings_are_noticed(tree, out):
