@@ -6,8 +6,9 @@ import numpy as np
 
 import t1reg_classic as t1
 from t1reg_classic import _kernels
+from t1reg_classic.registration.grid import Grid
 from t1reg_classic.registration.momind.consistency import consistency_term, curve_bases
-from t1reg_classic.registration.momind.optimiser import FINE
+from t1reg_classic.registration.momind.constants import FINE
 from t1reg_classic.registration.problem import Problem
 from t1reg_classic.simulate import simulate
 
@@ -31,7 +32,8 @@ def main():
     series = simulate(11, shape=(256, 256), spacing_mm=1.2, pattern="3(3)3(3)5").series
     order = series.times_ms[0].argsort()
     problem = Problem(series.frames[:, :, 0, order].T / 300, series.geometry.spacing_mm)
-    grid, n = FINE.grid(problem), series.n_frames
+    grid = Grid.over(problem.frames.shape, problem.spacing_mm, FINE.pixel_mm, FINE.span_mm)
+    n = series.n_frames
     images, times_ms = grid.shrink(problem.frames), series.times_ms[0, order]
     term, control = consistency_term(images, grid, None, times_ms), grid.zero(n) + 0.3
     seconds = best(lambda: term(control))

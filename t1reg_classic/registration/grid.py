@@ -68,6 +68,16 @@ class Grid:
         """The field at each pixel of an image of this extent, (2, frames, Y, X)."""
         return _kernels.separable(control, *map(_evaluating, shape[-2:], self.spans))
 
+    def warp(self, images: Array, control: Array) -> Array:
+        """Images of this extent, moved by a field."""
+        height, width = images.shape[-2:]
+        spacing_mm = (self.extent_mm[1] / width, self.extent_mm[0] / height)
+        return _kernels.resample(images, self.dense(control, images.shape), spacing_mm, False, True)
+
+    def at_control_points(self, image: Array) -> Array:
+        """The mean of an image of this extent around each control point, with B-spline weights."""
+        return _kernels.separable(image, *map(_spreading, image.shape, self.spans))
+
     def strain_covariance(self, control: Array) -> Array:
         """The mean product of two frames' field gradients, (frames, frames)."""
         fields = control.swapaxes(0, 1)
@@ -131,6 +141,11 @@ def _shrinking(size: int, count: int) -> _kernels.Banded:
 @lru_cache(64)
 def _evaluating(size: int, spans: int) -> _kernels.Banded:
     return _kernels.Banded(_basis(_centres(size), spans))
+
+
+@lru_cache(64)
+def _spreading(size: int, spans: int) -> _kernels.Banded:
+    return _kernels.Banded(_basis(_centres(size), spans).T * (spans / size))
 
 
 @lru_cache(64)

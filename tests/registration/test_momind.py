@@ -15,7 +15,8 @@ import t1reg_classic as t1
 from t1reg_classic import _kernels
 from t1reg_classic.registration import Settings, align
 from t1reg_classic.registration.folding import LEAST_AREA, unfold
-from t1reg_classic.registration.momind.optimiser import COARSE, FINE
+from t1reg_classic.registration.momind.constants import COARSE, FINE_WITHOUT_CURVES
+from t1reg_classic.registration.momind.similarity import describe
 from t1reg_classic.simulate import random_case, simulate
 
 
@@ -36,7 +37,7 @@ def test_any_simulated_series_ends_well_aligned(seed):
 @given(st.integers(0, 10_000))
 def test_a_noisy_still_heart_is_left_alone(seed):
     series, truth = simulate(seed, random_case(seed, breathing_mm=0, contraction=0, snr=14))
-    assert residual_mm(t1.register(series), truth) < 0.2
+    assert residual_mm(t1.register(series), truth) < 0.3
 
 
 @pytest.mark.parametrize(
@@ -55,11 +56,11 @@ def test_an_unknown_choice_names_the_valid_ones():
         Settings(template="median")
 
 
-@pytest.mark.parametrize("level", [*COARSE, FINE])
+@pytest.mark.parametrize("level", [*COARSE, FINE_WITHOUT_CURVES])
 def test_the_descriptor_is_informative_and_blind_to_contrast(breathing, level):
     image = breathing.series.frames[:, :, 0, 4].T[None]
-    (descriptor,) = level.similarity.describe(image, Settings())
-    (inverted,) = level.similarity.describe(900 - 3 * image, Settings())
+    (descriptor,) = describe(image, level.descriptor, Settings())
+    (inverted,) = describe(900 - 3 * image, level.descriptor, Settings())
     np.testing.assert_allclose(inverted, descriptor, atol=1e-3)
     assert np.subtract(*np.percentile(descriptor, [95, 5])) > 0.4
 

@@ -13,16 +13,7 @@ from numpy.typing import NDArray
 from ... import _kernels
 from ...signal_model import recovery
 from ..grid import Array, Grid
-
-# All ours, for frames whose tissue has an intensity of about 1.
-RANK_FLOOR = 0.003
-RANK_RELATIVE_FLOOR = 1e-4
-MODEL_WEIGHT = 0.45
-MODEL_FLOOR = 1e-4
-MODEL_SLACK_MM = 0.08
-STRIDE = 1.45
-
-_T1_STAR_MS = np.geomspace(120, 2500, 12)[:, None]
+from . import constants
 
 
 def curve_bases(times_ms: NDArray[np.float64]) -> Array:
@@ -30,7 +21,8 @@ def curve_bases(times_ms: NDArray[np.float64]) -> Array:
 
     With the second vector, a few values of T1* cover all between them.
     """
-    curve, longer = (recovery(times_ms, 0, -1, _T1_STAR_MS * factor) for factor in (1, 1.01))
+    t1_star_ms = np.geomspace(*constants.APPARENT_T1_MS)[:, None]
+    curve, longer = (recovery(times_ms, 0, -1, t1_star_ms * factor) for factor in (1, 1.01))
     orthonormal = np.linalg.qr(np.stack([np.ones_like(curve), curve, longer - curve], axis=-1)).Q
     return np.ascontiguousarray(orthonormal.mT[:, 1:], np.float32)
 
@@ -46,14 +38,19 @@ def consistency_term(
     The frames are in order of time, and at most `_kernels.MOST_COUPLED_FRAMES`.
     """
     bases = None if times_ms is None else curve_bases(times_ms)
-    slack = (MODEL_SLACK_MM / grid.pixel_mm) ** 2
-    constants = (RANK_FLOOR, RANK_RELATIVE_FLOOR, MODEL_WEIGHT, MODEL_FLOOR, slack)
-    unknowns = 2 * len(images)
+    settings = (
+        constants.RANK_FLOOR,
+        constants.RANK_RELATIVE_FLOOR,
+        constants.CURVE_WEIGHT,
+        constants.CURVE_FLOOR,
+        (constants.CURVE_SLACK_MM / grid.pixel_mm) ** 2,
+    )
+    unknowns, relaxation = 2 * len(images), constants.CONSISTENCY_RELAXATION
 
     def linearise(control: Array) -> tuple[Array, Array]:
-        cells = _kernels.linearise_consistency(images, *grid.spline(control), bases, constants)
-        sums = grid.gather(cells, focus, 1 / STRIDE)
+        cells = _kernels.linearise_consistency(images, *grid.spline(control), bases, settings)
+        sums = grid.gather(cells, focus, 1 / relaxation)
         gradient = sums[:unknowns].reshape(control.shape)
-        return gradient * (STRIDE * grid.pixel_mm), sums[unknowns:]
+        return gradient * (relaxation * grid.pixel_mm), sums[unknowns:]
 
     return linearise

@@ -1,6 +1,6 @@
 """The mo-MIND optimiser: Gauss-Newton steps on a cubic B-spline grid, from coarse to fine."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,50 +13,12 @@ from ...scheme import Scheme
 from ..folding import unfold
 from ..grid import Array, Grid, gaussian_weights
 from ..problem import Problem, magnitudes
+from . import constants
+from .bias import without_contrast_bias
 from .consistency import consistency_term
-from .evidence import supported_share
-from .penalty import Penalty
-from .similarity import Similarity
-
-
-@dataclass(frozen=True)
-class Level:
-    """One stage of the search. `span_mm` is the distance between control points."""
-
-    pixel_mm: float
-    span_mm: float
-    steps: int
-    similarity: Similarity
-    penalty: Penalty
-
-    def grid(self, problem: Problem) -> Grid:
-        return Grid.over(problem.frames.shape, problem.spacing_mm, self.pixel_mm, self.span_mm)
-
-
-# All ours. The coarse levels use mo-MIND alone; the fine one adds the consistency term.
-COARSE = (
-    Level(9.6, 64, 4, Similarity(sharpness=0.8), Penalty(1.2, 0, size=2e-4)),
-    Level(4.8, 32, 4, Similarity(sharpness=0.7), Penalty(0.45, 150, size=1e-4)),
-    Level(2.5, 21, 4, Similarity(sharpness=0.45), Penalty(0.33, 80, size=5e-5)),
-)
-FINE = Level(
-    1.4,
-    13,
-    5,
-    Similarity(sharpness=0.3, guard=0.3, weight=4),
-    Penalty(1.8, 400, size=1e-5, adaptivity=0.9, iterations=14),
-)
-# With no recovery curve to lean on, the descriptors count for more.
-FINE_WITHOUT_MODEL = replace(FINE, similarity=replace(FINE.similarity, weight=30))
-# Two scans have no other frames to outvote a difference in contrast, so their field is stiffer.
-FINE_FOR_PAIRS = replace(FINE, penalty=replace(FINE.penalty, stretch=10, bending=2400))
-# At the fine level one linearisation of mo-MIND serves this many steps.
-_REUSE = 3
-_FEWEST_MODEL_FRAMES = 5
-
-# A mask may come from any frame, so the focus fades out around it. The surroundings still count:
-# without them the heart is aligned worse.
-_FOCUS_BLUR_MM, _OUTSIDE_FOCUS, _INSIDE_FOCUS = 10.0, 0.25, 1.5
+from .constants import Level
+from .penalty import penalised_step
+from .similarity import similarity_term
 
 
 def register_slice(problem: Problem, fine: Level | None = None) -> Array:
@@ -73,27 +35,31 @@ def _register_human(problem: Problem, fine: Level | None) -> Array:
     frames = _kernels.take(problem.frames, order.tolist(), gain)
     times_ms = None
     if problem.times_ms is not None and problem.scheme is not Scheme.NONE:
-        times_ms = problem.times_ms[order] if len(order) >= _FEWEST_MODEL_FRAMES else None
+        times_ms = problem.times_ms[order] if len(order) >= constants.FEWEST_CURVE_FRAMES else None
     # Coupling costs the square of the frames, so many are split into groups of mixed contrast.
     count = -(-len(order) // _kernels.MOST_COUPLED_FRAMES)
     groups = [slice(first, None, count) for first in range(count)]
 
-    control = COARSE[0].grid(problem).zero(len(order))
-    for level in COARSE:
-        grid = level.grid(problem)
+    control = _grid(constants.COARSE[0], problem).zero(len(order))
+    pyramid = []
+    for level in constants.COARSE:
+        grid = _grid(level, problem)
         control, images = grid.adopt(control), grid.shrink(frames)
-        similarity = level.similarity.term(images, grid, control, None, problem.settings)
+        pyramid.append(images)
+        similarity = similarity_term(
+            images, grid, control, None, level.descriptor, problem.settings
+        )
         for _ in range(level.steps):
-            control = level.penalty.step(control, grid, *similarity(control), None)
-    if times_ms is not None:
-        control *= max(supported_share(images[g], grid, control[:, g], times_ms[g]) for g in groups)
+            control = penalised_step(control, grid, level.penalty, *similarity(control))
 
-    fine = fine or (FINE_WITHOUT_MODEL if times_ms is None else FINE)
-    grid = fine.grid(problem)
+    fine = fine or (constants.FINE_WITHOUT_CURVES if times_ms is None else constants.FINE)
+    grid = _grid(fine, problem)
     control, images = grid.adopt(control), grid.shrink(frames)
     for group in groups:
         times = None if times_ms is None else times_ms[group]
         control[:, group] = _refine(control[:, group], images[group], times, fine, problem)
+    if times_ms is not None:
+        control = without_contrast_bias(control, grid, grid.warp(pyramid[1], control))
     field = grid.dense(control[:, np.argsort(order)], problem.frames.shape)
     return unfold(field, problem.spacing_mm)
 
@@ -101,7 +67,7 @@ def _register_human(problem: Problem, fine: Level | None) -> Array:
 def align(moving: ArrayLike, fixed: ArrayLike, spacing_mm: tuple[float, float]) -> Array:
     """The (X, Y, 2) displacement u in mm for which moving(x + u(x)) matches fixed(x)."""
     pair = magnitudes(np.stack([np.transpose(moving), np.transpose(fixed)]))
-    field = register_slice(Problem(pair, spacing_mm), FINE_FOR_PAIRS)
+    field = register_slice(Problem(pair, spacing_mm), constants.FINE_FOR_PAIRS)
     geometry = Geometry.from_spacing((pair.shape[2], pair.shape[1], 1), spacing_mm)
     return Motion(field[:, :, np.newaxis].T, geometry).on_frame(1).displacement_mm[:, :, 0, 0]
 
@@ -113,19 +79,28 @@ def _refine(
     level: Level,
     problem: Problem,
 ) -> Array:
-    grid = level.grid(problem)
+    grid = _grid(level, problem)
     images, focus = np.ascontiguousarray(images), _focus(problem, grid)
-    similarity = level.similarity.term(images, grid, control, focus, problem.settings)
     consistency = consistency_term(images, grid, focus, times_ms)
+    if level.descriptor is None:
+        for _ in range(level.steps):
+            gradient, coupled = consistency(control)
+            control = penalised_step(control, grid, level.penalty, gradient, None, coupled)
+        return control
+    similarity = similarity_term(images, grid, control, focus, level.descriptor, problem.settings)
     for step in range(level.steps):
-        if step % _REUSE == 0:
+        if step % constants.STEPS_PER_LINEARISATION == 0:
             anchor = control
             slope, separate = similarity(anchor)
         moved = control - anchor
         gradient, coupled = consistency(control)
         gradient += slope + separate[::2] * moved + separate[1] * moved[::-1]
-        control = level.penalty.step(control, grid, gradient, separate, coupled)
+        control = penalised_step(control, grid, level.penalty, gradient, separate, coupled)
     return control
+
+
+def _grid(level: Level, problem: Problem) -> Grid:
+    return Grid.over(problem.frames.shape, problem.spacing_mm, level.pixel_mm, level.span_mm)
 
 
 def _standard_form(problem: Problem) -> tuple[NDArray[np.intp], float]:
@@ -143,9 +118,11 @@ def _standard_form(problem: Problem) -> tuple[NDArray[np.intp], float]:
 def _focus(problem: Problem, grid: Grid) -> Array | None:
     if problem.mask is None:
         return None
-    sigmas = np.maximum(_FOCUS_BLUR_MM / np.array(problem.spacing_mm[::-1]), 1)
+    sigmas = np.maximum(constants.FOCUS_BLUR_MM / np.array(problem.spacing_mm[::-1]), 1)
     blurs = map(gaussian_weights, problem.mask.shape, grid.pixels, sigmas)
     near = _kernels.separable(problem.mask.astype(np.float32), *blurs)
     return np.clip(
-        near * (4 * _INSIDE_FOCUS / max(near.max(), 1e-9)), _OUTSIDE_FOCUS, _INSIDE_FOCUS
+        near * (4 * constants.INSIDE_FOCUS / max(near.max(), 1e-9)),
+        constants.OUTSIDE_FOCUS,
+        constants.INSIDE_FOCUS,
     )

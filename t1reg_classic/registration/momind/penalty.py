@@ -5,49 +5,29 @@ principal modes of the frames' strain, and are lighter for a mode that is alread
 with no large mode is held nearly still, and a deep breath is not held back.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ... import _kernels
 from ..grid import Array, Grid
-
-_USUAL_STRAIN, _LEAST_STRAIN = 0.03, 0.002
-# Stops one mode from being far freer than the rest.
-_SHARED = 0.15
+from .constants import LEAST_STRAIN, SHARED_STRAIN, USUAL_STRAIN, Penalty
 
 
-@dataclass(frozen=True)
-class Penalty:
-    """Half the integral of stretch |grad u|^2 + bending |laplacian u|^2 + size |u|^2, u in mm.
-
-    Attributes:
-        adaptivity: A mode of strain s is weighted by (usual strain / s) ^ (2 adaptivity).
-        iterations: Of conjugate gradients in a step; stiffer penalties need more.
-    """
-
-    stretch: float
-    bending: float
-    size: float
-    adaptivity: float = 0.0
-    iterations: int = 7
-
-    def step(
-        self,
-        control: Array,
-        grid: Grid,
-        gradient: Array,
-        separate: Array | None,
-        coupled: Array | None,
-    ) -> Array:
-        """One Gauss-Newton step on the data's terms and these. It keeps the frames' mean."""
-        mixing = np.eye(control.shape[1], dtype=np.float32)
-        if self.adaptivity:
-            variances, modes = np.linalg.eigh(grid.strain_covariance(control))
-            variances += _LEAST_STRAIN**2 + _SHARED * variances.mean()
-            mixing = (modes * (_USUAL_STRAIN**2 / variances) ** self.adaptivity) @ modes.T
-        area = grid.span_mm**2
-        weights = (self.size * area, self.stretch, self.bending / area)
-        return _kernels.newton_step(
-            control, gradient, separate, coupled, mixing, weights, self.iterations
-        )
+def penalised_step(
+    control: Array,
+    grid: Grid,
+    penalty: Penalty,
+    gradient: Array,
+    separate: Array | None,
+    coupled: Array | None = None,
+) -> Array:
+    """One Gauss-Newton step on the data's terms and the penalties. It keeps the frames' mean."""
+    mixing = np.eye(control.shape[1], dtype=np.float32)
+    if penalty.adaptivity:
+        variances, modes = np.linalg.eigh(grid.strain_covariance(control))
+        variances += LEAST_STRAIN**2 + SHARED_STRAIN * variances.mean()
+        mixing = (modes * (USUAL_STRAIN**2 / variances) ** penalty.adaptivity) @ modes.T
+    area = grid.span_mm**2
+    weights = (penalty.size * area, penalty.stretch, penalty.bending / area)
+    return _kernels.newton_step(
+        control, gradient, separate, coupled, mixing, weights, penalty.iterations
+    )

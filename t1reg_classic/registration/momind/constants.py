@@ -1,0 +1,140 @@
+"""Every tuned constant of the optimiser, with what goes wrong on either side of it.
+
+None is from the paper. Lengths are a human's, and intensities are those of frames whose tissue is
+about 1. docs/methods.md has the objective.
+"""
+
+from dataclasses import dataclass, replace
+
+
+@dataclass(frozen=True)
+class Penalty:
+    """Half the integral of stretch |grad u|^2 + bending |laplacian u|^2 + size |u|^2, u in mm.
+
+    Attributes:
+        stretch, bending: Smaller, the field follows noise and contrast; larger, it misses
+            differences in contraction and the sliding of organs.
+        size: Smaller, air drifts; larger, a deep breath is held back.
+        adaptivity: A principal mode of strain s is weighted by (USUAL_STRAIN / s) ^ (2 adaptivity).
+            At 0, no stiffness suits both a still series and a deep breath; past 1, a small mode
+            can never grow.
+        iterations: Of conjugate gradients in a step. Fewer leave smooth errors; more cost time.
+    """
+
+    stretch: float
+    bending: float
+    size: float
+    adaptivity: float = 0.0
+    iterations: int = 7
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """mo-MIND is exp(-scale (D + e) / (V + e)).
+
+    Attributes:
+        scale: D / V is 0 along an edge and 1.5 to 3 across it, so far from 1 the descriptor is
+            the same everywhere.
+        noise_floor: e, as a share of V's mean. Smaller, noise looks like edges; larger, faint
+            edges are lost.
+        weight: Of the term, against the penalties and any consistency term.
+    """
+
+    scale: float
+    noise_floor: float = 0.05
+    weight: float = 1.0
+
+
+@dataclass(frozen=True)
+class Level:
+    """One level of the pyramid.
+
+    Attributes:
+        pixel_mm: A level finds motion of about two of its pixels. Its time goes with their number.
+        span_mm: Between control points. Closer costs time; wider misses the wall's own motion.
+        steps: Of Gauss-Newton. Fewer leave large motion; more cost time.
+        descriptor: None for no mo-MIND.
+    """
+
+    pixel_mm: float
+    span_mm: float
+    steps: int
+    descriptor: Descriptor | None
+    penalty: Penalty
+
+
+COARSE = (
+    Level(9.6, 64, 4, Descriptor(0.8), Penalty(1.2, 0, size=2e-4)),
+    Level(4.8, 32, 4, Descriptor(0.7), Penalty(0.45, 150, size=1e-4)),
+    Level(2.5, 21, 4, Descriptor(0.45), Penalty(0.33, 80, size=5e-5)),
+)
+# The fine level adds the consistency term. Beside recovery curves, mo-MIND adds nothing there.
+FINE = Level(1.4, 13, 5, None, Penalty(1.8, 400, size=1e-5, adaptivity=0.9, iterations=14))
+FINE_WITHOUT_CURVES = replace(FINE, descriptor=Descriptor(0.3, noise_floor=0.3, weight=30))
+# Two scans have no other frames to outvote a difference in contrast, so their field is stiffer.
+FINE_FOR_PAIRS = replace(
+    FINE,
+    descriptor=Descriptor(0.3, noise_floor=0.3, weight=4),
+    penalty=replace(FINE.penalty, stretch=10, bending=2400),
+)
+
+# mo-MIND
+
+# Below this difference the L1 loss is a parabola. Smaller, steps are short; larger, edges that
+# only one frame has pull harder.
+L1_ROUNDING = 0.16
+# Reweighting overstates the curvature, so steps are lengthened. Smaller is slow; 2 oscillates.
+SIMILARITY_RELAXATION = 1.68
+# At the fine level one linearisation serves this many steps. Fewer cost time; more go stale.
+STEPS_PER_LINEARISATION = 3
+
+# Consistency
+
+# A recovery curve has three parameters and a polarity. With fewer frames it fits any motion.
+FEWEST_CURVE_FRAMES = 5
+# The apparent T1s tried, in ms: first, last and count. Fewer misfit; more cost time.
+APPARENT_T1_MS = (120, 2500, 12)
+# Variances below this, plus this share of the window's mean, do not count towards its rank.
+# Smaller, partial volume reads as motion; larger, dark tissue is not aligned.
+RANK_FLOOR, RANK_RELATIVE_FLOOR = 0.003, 1e-4
+# Smaller, T1 is noisier; larger, incomplete recovery and fat read as motion.
+CURVE_WEIGHT = 0.45
+# A curve's residual is weighed by its own variance, plus this one and that of this shift.
+# Smaller, a few well-fitted pixels freeze the field; larger, the curves count for nothing.
+CURVE_FLOOR, CURVE_SLACK_MM = 1e-4, 0.08
+# As SIMILARITY_RELAXATION.
+CONSISTENCY_RELAXATION = 1.45
+
+# Penalties
+
+# A mode of this strain has the penalty's own weights.
+USUAL_STRAIN = 0.03
+# Each mode is granted this strain and this share of the modes' mean variance. Smaller, a frame
+# that starts wrong stays wrong; larger, still frames follow noise.
+LEAST_STRAIN, SHARED_STRAIN = 0.002, 0.15
+
+# Contrast bias
+
+# The standard deviation, along one axis, of the false shift of a frame whose contrast is like no
+# other's. Smaller leaves bias in the wall's T1; larger takes real motion of single beats for bias.
+BIAS_MM = 0.38
+# The error of a frame whose contrast is like the others', and the least that single beats move.
+# Smaller, a still series keeps its noise; larger, slight motion is shrunk.
+NOISE_MM, LEAST_BEAT_MM = 0.03, 0.05
+# Breathing must have this many times the variance that bias and single beats explain. Smaller,
+# bias passes for breathing; larger, a shallow breath in step with the inversions is left in.
+BREATHING_THRESHOLD = 4.0
+# Student's t for places that do not follow the breathing. Smaller trusts too few places; larger
+# lets the chest wall's fat, with its large bias, decide.
+DEGREES_OF_FREEDOM = 3.0
+# The window in which single beats' motion is measured. Smaller is noisy; larger lets a still
+# body hide a moving heart.
+BEAT_WINDOW_MM = 20.0
+
+# A mask
+
+# It may come from any frame, so its weight fades out around it: sharper cuts off the other
+# frames' hearts, and wider is no focus.
+FOCUS_BLUR_MM = 10.0
+# With less outside, the heart is aligned worse; with more inside, the field follows noise.
+OUTSIDE_FOCUS, INSIDE_FOCUS = 0.25, 1.5
