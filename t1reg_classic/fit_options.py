@@ -1,7 +1,8 @@
 """The choices that change a fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from operator import index
+from typing import Self
 
 from .errors import InputError
 
@@ -21,8 +22,15 @@ class FitOptions:
     efficiency_factor: float = 1.0
     sasha_parameters: int = 3
 
+    def __new__(cls, *values: object, **named: object) -> Self:
+        options = super().__new__(cls)
+        given = [part.name for part in fields(cls)[: len(values)]] + list(named)
+        object.__setattr__(options, "_given", given)
+        return options
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "exclude", tuple(sorted(set(map(index, self.exclude)))))
+        object.__setattr__(self, "efficiency_factor", float(self.efficiency_factor))
         if not 1 <= self.efficiency_factor <= 1.5:
             raise InputError(
                 f"the efficiency factor multiplies T1 and must be from 1 to 1.5, not "
@@ -30,3 +38,8 @@ class FitOptions:
             )
         if self.sasha_parameters not in (2, 3):
             raise InputError(f"SASHA has 2 or 3 parameters, not {self.sasha_parameters}")
+
+    def over(self, earlier: "FitOptions") -> "FitOptions":
+        """`earlier`, but for the options that were named when these were made."""
+        given = vars(self).get("_given", [part.name for part in fields(self)])
+        return replace(earlier, **{name: getattr(self, name) for name in given})

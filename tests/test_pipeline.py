@@ -51,7 +51,7 @@ def test_files_have_the_documented_shapes_and_the_sources_affine(series, result)
         image = nibabel.load(result.folder / f"{name}.nii.gz")
         assert (image.shape, image.get_data_dtype()) == ((72, 60, 1, *tail), np.float32)
         np.testing.assert_allclose(image.affine, series.geometry.affine, atol=1e-5)
-    assert result.record["format_version"] == 1
+    assert result.record["format_version"] == 2
     assert {"report.html", "before_after.png"} < set(result.record["files"])
     assert listing(result.folder) == sorted([*result.record["files"], "result.json"])
 
@@ -72,7 +72,7 @@ def test_the_same_job_is_reused(series, result):
     ],
 )
 def test_other_settings_are_refused(series, result, options):
-    with pytest.raises(t1.InputError, match="--overwrite"):
+    with pytest.raises(t1.InputError, match="overwrite=True"):
         t1.process(series, result.folder.parent, options)
 
 
@@ -80,7 +80,7 @@ def test_other_input_is_refused(series, result):
     frames = series.frames.copy()
     frames[0, 0, 0, 0] += 1
     moved = t1.Geometry(series.geometry.shape, series.geometry.affine * [1, -1, 1, 1])
-    changes = {"frames": frames, "times_ms": series.times_ms + 1, "scheme": "ir", "geometry": moved}
+    changes = {"frames": frames, "times_ms": series.times_ms + 1, "geometry": moved}
     for name, value in changes.items():
         with pytest.raises(t1.InputError, match="another input"):
             t1.process(replace(series, **{name: value}), result.folder.parent)
@@ -100,7 +100,7 @@ def test_a_full_disk_leaves_the_old_result(series, tmp_path, monkeypatch):
     def fill(*arguments):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    monkeypatch.setattr(pipeline.results, "write_maps", fill)
+    monkeypatch.setattr(pipeline.making.files, "write_maps", fill)
     with pytest.raises(OSError, match="No space"):
         t1.process(series, tmp_path, overwrite=True)
     assert listing(tmp_path) == [series.name]
@@ -111,8 +111,8 @@ def test_a_full_disk_leaves_the_old_result(series, tmp_path, monkeypatch):
 def test_a_killed_run_leaves_no_result_and_the_next_cleans_up(series, tmp_path):
     io.write_series(series, tmp_path / "frames.nii.gz")
     script = (
-        "import os, sys, t1reg_classic as t1; from t1reg_classic.io import results\n"
-        "results.write_record = lambda *_: os.kill(os.getpid(), 9)\n"
+        "import os, sys, t1reg_classic as t1; from t1reg_classic.io.results import folder\n"
+        "folder.seal = lambda *_: os.kill(os.getpid(), 9)\n"
         "t1.process(t1.read(sys.argv[1])[0], sys.argv[2])"
     )
     out = tmp_path / "out"
@@ -162,7 +162,7 @@ def test_a_series_without_times_gets_motion_but_no_map(series, tmp_path):
     assert "without a fit" in result.record["notes"][0]
     with pytest.raises(t1.InputError, match="no T1 map"):
         _ = result.maps
-    with pytest.raises(t1.InputError, match="--times"):
+    with pytest.raises(t1.InputError, match="times_ms=|--times"):
         t1.process(untimed, tmp_path / "fit", FIT)
 
 

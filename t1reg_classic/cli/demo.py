@@ -14,7 +14,7 @@ from .console import notice
 @options.threads
 def command(out: Path | None, overwrite: bool) -> None:
     """Correct and fit a simulated, breathing heart that comes with t1moco."""
-    from ..pipeline import PICTURE, REPORT
+    from ..io.results import PICTURE, REPORT
     from ..simulate import demo_series
 
     out = out or running.DEFAULT_OUT / "demo"

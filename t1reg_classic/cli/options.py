@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ..registration.networks.recipe import DEVICES
+from ..registration.networks import DEVICES
 from ..scheme import Scheme
 from ..threads import set_threads
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ..registration.networks.recipe import NETWORKS
+from ..registration.networks import NETWORKS
 from . import options, running
 
 

@@ -11,8 +11,7 @@ import click
 
 from ..errors import InputError
 from ..failures import describe
-from ..registration.networks import require_extra
-from ..registration.networks.recipe import NETWORKS
+from ..registration.networks import NETWORKS, require_extra
 from . import options
 from .console import notice, progress_bar
 
@@ -67,6 +66,12 @@ products = options.stack(
         type=click.Choice([2, 3]),
         help="Fit SASHA with this many parameters.  [default: 3]",
     ),
+    click.option(
+        "--contour-weights",
+        type=options.PATH,
+        metavar="FILE",
+        help="What `t1moco train --method contours` wrote.  [default: the shipped network]",
+    ),
     click.option("--dicom", is_flag=True, help="Also write DICOM series, from a DICOM source."),
     click.option("--report/--no-report", default=True, help="Write report.html, or do not."),
 )
@@ -88,9 +93,9 @@ shared = options.stack(
 network = options.stack(
     click.option(
         "--weights",
-        type=options.PATH,
-        metavar="FILE",
-        help="For a network: what `t1moco train` wrote.  [default: the shipped weights]",
+        metavar="FILE|paper",
+        help="For a network: what `t1moco train` wrote, or paper for the network as its paper "
+        "describes it.  [default: the shipped hybrid of a network and a solver]",
     ),
     options.device,
 )
@@ -151,7 +156,7 @@ def run(
                 _guard_input(out / found.name, input_path)
                 slices = found.geometry.shape[2] if found.geometry and method else 1
                 with progress_bar(slices, "slice") as progress:
-                    job = _options(found, method, choices)
+                    job = _options(method, choices)
                     outcome = pipeline.process(
                         found, out, job, overwrite=overwrite, progress=progress
                     )
@@ -177,16 +182,13 @@ def _named_as_before(found: "Found") -> "Found":
     return replace(found, name=earlier.name) if earlier else found
 
 
-def _options(found: "Found", method: str | None, choices: dict[str, Any]) -> "Options":
-    """A refit keeps the earlier fit's options, so that T1 changes only by what was asked."""
-    from ..fitting import FitOptions
-    from ..pipeline import Options, earlier_result
+def _options(method: str | None, choices: dict[str, Any]) -> "Options":
+    from ..fit_options import FitOptions
+    from ..pipeline import Options
 
-    earlier = None if method else earlier_result(found)
-    fit = FitOptions(**earlier.record["settings"]["fit"]) if earlier else FitOptions()
     given = {name: value for name, value in choices.items() if value is not None}
-    changes = {part.name: given.pop(part.name) for part in fields(fit) if part.name in given}
-    return Options(method, fit=replace(fit, **changes), **given)
+    fit = {part.name: given.pop(part.name) for part in fields(FitOptions) if part.name in given}
+    return Options(method, fit=FitOptions(**fit), **given)
 
 
 def _guard_input(folder: Path, input_path: Path) -> None:
@@ -217,7 +219,7 @@ def _title(found: "Found") -> str:
 
 
 def _show(outcome: "Outcome") -> None:
-    from ..pipeline import refit_command
+    from ..io.results.record import refit_command
     from ..report.wording import verdicts
 
     result = outcome.result

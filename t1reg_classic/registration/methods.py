@@ -12,8 +12,7 @@ from ..motion import Motion
 from ..series import Series
 from . import elastix
 from .momind import optimiser as momind
-from .networks import require_extra, weights_file
-from .networks.recipe import NETWORKS
+from .networks import NETWORKS, PAPER, require_extra, weights_file
 from .problem import Problem
 from .settings import Settings
 
@@ -92,8 +91,10 @@ def register(
 def deciding_settings(method: str | None, settings: Settings) -> dict[str, str] | None:
     """The settings that decide a method's result. Weights count by content, never by path."""
     if method in NETWORKS:
+        kind = "shipped" if not settings.weights else PAPER if settings.weights == PAPER else "own"
         with weights_file(method, settings.weights).open("rb") as file:
-            return {"weights_sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        return {"weights": kind, "weights_sha256": digest}
     if method == "momind-opt":
         return {name: getattr(settings, name) for name in _OPTIMISER_CHOICES}
     return None

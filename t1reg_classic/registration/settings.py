@@ -16,14 +16,15 @@ class Settings:
         template: What a frame is matched to: the other frames, or their first principal component.
         region: The descriptor's search region: eight neighbours, or all of 11 x 11 pixels.
         descriptor: mo-MIND, or the plain MIND that the paper compares it with.
-        weights: For a network, what `t1moco train` wrote, instead of the shipped weights.
+        weights: For a network, what `t1moco train` wrote, instead of the shipped weights; or
+            "paper", for the network as its paper describes it.
         device: Where a network runs; `auto` takes a GPU if there is one.
     """
 
     template: Literal["mean", "pca"] = "mean"
     region: Literal["sparse", "dense"] = "sparse"
     descriptor: Literal["momind", "mind"] = "momind"
-    weights: Path | None = None
+    weights: Path | str | None = None
     device: Literal["auto", "cpu", "cuda"] = "auto"
 
     def __post_init__(self) -> None:

@@ -4,13 +4,13 @@ import pytest
 
 from t1reg_classic import InputError
 from t1reg_classic.io.formats.tables import read_table
-from t1reg_classic.io.results.staging import check_replaceable, locked, staged, staged_files
+from t1reg_classic.io.results.staging import LEDGER, check_replaceable, locked, staged, staged_files
 from t1reg_classic.io.sources import record_sources
 from t1reg_classic.series import Source
 
 
 def names(folder):
-    return sorted(path.name for path in folder.iterdir())
+    return sorted(path.name for path in folder.iterdir() if path.name != LEDGER)
 
 
 def test_work_is_hidden_until_it_is_whole(tmp_path):
@@ -59,7 +59,7 @@ def test_a_set_of_files_replaces_only_itself_and_only_when_told(tmp_path):
     (tmp_path / "other").write_text("kept")
     write({"a": "1", "b": "1"})
     write({"a": "1", "b": "1"})
-    with pytest.raises(InputError, match="--overwrite"):
+    with pytest.raises(InputError, match="overwrite=True"):
         write({"a": "1", "b": "2"})
     assert (tmp_path / "b").read_text() == "1"
     write({"a": "2"}, overwrite=True)
@@ -79,6 +79,6 @@ def test_the_key_keeps_other_rows_and_the_users_own_columns(tmp_path):
 
 def test_someone_elses_sources_csv_is_left_alone(tmp_path):
     (tmp_path / "sources.csv").write_text("author,title\nx,y\n")
-    with pytest.raises(InputError, match="choose another -o"):
+    with pytest.raises(InputError, match="choose another `out=`"):
         record_sources(tmp_path, {"a": Source((tmp_path / "x",))})
     assert (tmp_path / "sources.csv").read_text() == "author,title\nx,y\n"

@@ -1,24 +1,31 @@
 """Result folders: their files, and opening one again."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from msgspec import structs
+from numpy.typing import NDArray
+
 from ... import __version__
+from ...contours import Heart
 from ...errors import InputError
+from ...fit_options import FitOptions
 from ...geometry import Geometry
 from ...maps import Maps
 from ...motion import Motion
-from ...series import Series
-from ..discovery.search import scan
+from ...scheme import Scheme
+from ...series import Series, Source
+from ...verdict import Quality
 from ..formats import nifti
-from ..formats.sidecar import write_series
+from ..formats.sidecar import read_sidecar, sidecar_path, sidecar_times, write_series
+from .record import RECORD, Record, array_digest, is_unedited, read_record
+from .staging import digest
 
-FORMAT_VERSION = 1
-RECORD = "result.json"
 CORRECTED = "corrected.nii.gz"
 DISPLACEMENT = "displacement.nii.gz"
 MAP_FILES = {
@@ -30,25 +37,51 @@ MAP_FILES = {
     "r_squared": "r_squared.nii.gz",
     "status": "status.nii.gz",
 }
-_PARTS = {"name": str, "notes": list} | dict.fromkeys(
-    ("settings", "series", "motion", "quality", "files"), dict
-)
+SCANNER_T1 = "scanner_t1.nii.gz"
+LABELS = "labels.nii.gz"
+SEGMENTS = "segments.csv"
+REPORT = "report.html"
+PICTURE = "before_after.png"
+THUMBNAIL = "thumbnail.jpg"
+DICOM = "dicom"
+FIRST_RECORD = "result-format-1.json"
+# The files that are read again. The others are for the user, who may edit or delete them.
+_DATA_FILES = {CORRECTED, "corrected.json", DISPLACEMENT, SCANNER_T1, *MAP_FILES.values()}
+_IMAGES = ("geometry", "corrected", "motion", "maps", "scanner_t1_ms")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """A result folder. `record` is its result.json; the images are read on first use."""
+    """A result folder. `meta` is its result.json; the images are read on first use."""
 
     folder: Path
-    record: dict[str, Any]
+    meta: Record
+
+    def __repr__(self) -> str:
+        size = " x ".join(map(str, self.meta.series.shape))
+        return f"<Result {self.name}: {self.meta.series.scheme}, {size}, {self.verdict}>"
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """`meta` as plain JSON."""
+        return self.meta.as_dict()
 
     @property
     def name(self) -> str:
-        return str(self.record["name"])
+        return self.meta.name
+
+    @property
+    def verdict(self) -> str:
+        return self.meta.quality.worst.verdict
 
     @property
     def has_maps(self) -> bool:
-        return MAP_FILES["t1_ms"] in self.record["files"]
+        return self.meta.series.scheme is not Scheme.NONE
+
+    @property
+    def hearts(self) -> tuple[Heart | None, ...]:
+        """Each slice's contours, or None where none were found. See `pipeline.complete` too."""
+        return self.meta.heart or (None,) * self.meta.series.shape[2]
 
     @cached_property
     def geometry(self) -> Geometry:
@@ -56,28 +89,97 @@ class Result:
 
     @cached_property
     def corrected(self) -> Series:
-        (found,) = scan(self.folder / CORRECTED).found
-        return replace(found.load(), name=self.name)
+        file, facts = self.folder / CORRECTED, self.meta.series
+        frames, geometry = nifti.read(file)
+        times = sidecar_times(read_sidecar(sidecar_path(file))).get("InversionTime")
+        times = None if times is None else np.where(np.isnan(times), np.inf, times)
+        source = Source(
+            (file,), facts.times_from, facts.scheme_from, self.meta.notes, self.meta.acquisition
+        )
+        return Series(frames, geometry, times, facts.scheme, facts.signed, self.name, source)
 
     @cached_property
     def motion(self) -> Motion:
-        field, geometry = nifti.read(self.folder / DISPLACEMENT)
-        return Motion(field, geometry, self.record["motion"]["reference"])
+        return Motion(*nifti.read(self.folder / DISPLACEMENT), self.meta.motion.reference)
 
     @cached_property
     def maps(self) -> Maps:
         if not self.has_maps:
             raise InputError(
                 f"{self.folder}: this result has no T1 map, since it was not fitted; "
-                "fit it with `t1moco fit`, giving --times and --scheme"
+                "fit it, giving `times_ms=` and `scheme=`"
             )
         images = {key: nifti.read(self.folder / file)[0] for key, file in MAP_FILES.items()}
         return Maps(**images, geometry=self.geometry)
 
+    @cached_property
+    def scanner_t1_ms(self) -> NDArray[np.float32] | None:
+        """The scanner's own map, aligned to ours, where the export had one."""
+        return nifti.read(self.folder / SCANNER_T1)[0] if SCANNER_T1 in self.meta.files else None
+
+    def labels(self) -> NDArray[np.uint8]:
+        """The (X, Y, slices) label map of `hearts`."""
+        empty = np.zeros(self.meta.series.shape[:2], np.uint8)
+        return np.dstack([heart.labels(empty.shape) if heart else empty for heart in self.hearts])
+
+    def with_changes(
+        self,
+        *,
+        maps: Maps | None = None,
+        hearts: Sequence[Heart | None] | None = None,
+        quality: Quality | None = None,
+        fit: FitOptions | None = None,
+    ) -> "Result":
+        """The result with these parts replaced, in memory. Its files stay as they are."""
+        meta = structs.replace(
+            self.meta,
+            heart=self.meta.heart if hearts is None else tuple(hearts),
+            quality=quality or self.meta.quality,
+            settings=structs.replace(self.meta.settings, fit=fit or self.meta.fit),
+            map_digest=array_digest(maps.t1_ms) if maps else self.meta.map_digest,
+        )
+        held = {name: image for name, image in vars(self).items() if name in _IMAGES}
+        return replace(self, meta=meta).holding(**held | ({"maps": maps} if maps else {}))
+
+    def holding(self, **images: object) -> "Result":
+        """Take these images as read, which saves reading them."""
+        vars(self).update(images)
+        return self
+
+    def wrote(self, file: Path) -> bool:
+        """Whether `file` is one of this result's, and is as t1moco wrote it."""
+        name = file.relative_to(self.folder).as_posix()
+        if name == RECORD:
+            return self.meta.format_version == 1 or is_unedited(file)
+        if not file.is_file() or file.stat().st_size != self.meta.files.get(name):
+            return False
+        if name in self.meta.sha256:
+            return digest(file) == self.meta.sha256[name]
+        # Format 1 has only sizes, which no edit of a compressed file keeps; its record came last.
+        last = (self.folder / RECORD).stat().st_mtime_ns
+        return file.suffix == ".gz" or file.stat().st_mtime_ns <= last
+
     def is_whole(self) -> bool:
-        """Whether every file is still there, at the size that it was written with."""
-        sizes = {self.folder / name: size for name, size in self.record["files"].items()}
-        return all(file.is_file() and file.stat().st_size == size for file, size in sizes.items())
+        """Whether the frames, the motion and the maps are there, at the size that they had."""
+        sizes = {self.folder / name: size for name, size in self.meta.files.items()}
+        return all(
+            file.is_file() and file.stat().st_size == size
+            for file, size in sizes.items()
+            if file.name in _DATA_FILES
+        )
+
+    def is_unchanged(self) -> bool:
+        """As `is_whole`, by their content where the record has digests."""
+        known = _DATA_FILES.intersection(self.meta.sha256)
+        return self.is_whole() and all(self.wrote(self.folder / name) for name in known)
+
+    def digests(self) -> dict[str, str]:
+        """Of its files as they are now; empty for one that the user may have edited."""
+        files = {name: self.folder / name for name in self.meta.files}
+        return {
+            name: digest(file) if name in _DATA_FILES or self.wrote(file) else ""
+            for name, file in files.items()
+        }
 
 
 def is_result(path: Path) -> bool:
@@ -97,21 +199,7 @@ def open_result(path: Path | str) -> Result:
                 "give a folder that `t1moco register` wrote"
             )
         folder = inside[0]
-    try:
-        record = json.loads((folder / RECORD).read_bytes())
-        newer = record["format_version"] > FORMAT_VERSION
-        if not newer and not all(isinstance(record[key], kind) for key, kind in _PARTS.items()):
-            raise ValueError("a part has the wrong type")
-    except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise InputError(
-            f"{folder / RECORD}: damaged, or not written by t1moco; make the result again"
-        ) from error
-    if newer:
-        raise InputError(
-            f"{folder}: written in result format {record['format_version']}, but this t1moco reads "
-            f"up to {FORMAT_VERSION}; upgrade t1reg-classic"
-        )
-    return Result(folder, record)
+    return Result(folder, read_record(folder / RECORD))
 
 
 def write_frames(folder: Path, corrected: Series, motion: Motion) -> None:
@@ -124,10 +212,19 @@ def write_maps(folder: Path, maps: Maps) -> None:
         nifti.write(folder / file, getattr(maps, key), maps.geometry)
 
 
-def write_record(folder: Path, fields: Mapping[str, Any], name: str = RECORD) -> None:
+def seal(folder: Path, record: Record) -> list[str]:
+    """Write `record`, with the sizes and digests of the files in `folder`. Returns their names."""
+    files = {f.relative_to(folder).as_posix(): f for f in sorted(folder.rglob("*")) if f.is_file()}
+    sizes = record.files | {name: file.stat().st_size for name, file in files.items()}
+    digests = record.sha256 | {name: digest(file) for name, file in files.items()}
+    structs.replace(record, files=sizes, sha256=digests).write(folder / RECORD)
+    return list(files)
+
+
+def write_record(folder: Path, fields: Mapping[str, Any], name: str) -> None:
     """Write the versions, `fields` and the size of every other file. It comes last."""
     files = sorted(file for file in folder.rglob("*") if file.is_file())
     sizes = {file.relative_to(folder).as_posix(): file.stat().st_size for file in files}
-    record = {"format_version": FORMAT_VERSION, "tool_version": __version__, **fields}
+    record = {"format_version": 1, "tool_version": __version__, **fields}
     text = json.dumps(record | {"files": sizes}, indent=2, allow_nan=False)
     (folder / name).write_text(text + "\n", encoding="utf-8")
