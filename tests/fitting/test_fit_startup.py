@@ -20,18 +20,13 @@ def test_the_package_imports_without_numba():
     run("import sys, t1reg_classic.fitting; assert 'numba' not in sys.modules")
 
 
-def test_a_cached_kernel_loads_without_numbas_compiler():
+def test_a_second_process_loads_the_kernel_from_the_cache():
     run(FIT)
-    run(FIT + "assert 'numba.np.arraymath' not in sys.modules")
+    run(FIT + "assert t1.fitting.search._search.stats.cache_hits")
 
 
-def test_fits_where_no_cache_can_be_written():
-    deny = """
-from numba.core.caching import _CacheLocator
-
-def deny(self):
-    raise PermissionError
-
-_CacheLocator.ensure_cache_path = deny
-"""
-    run(deny + FIT + "assert t1.fitting.search._search.stats.cache_path is None")
+def test_fits_where_no_cache_can_be_written(monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "file" / "cache"))
+    monkeypatch.setenv("NUMBA_CACHE_LOCATOR_CLASSES", "UserProvidedCacheLocator")
+    run(FIT + "assert t1.fitting.search._search.stats.cache_path is None")
