@@ -8,7 +8,7 @@ import numba
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "nsz"}}
 
-part = numba.njit(**_OPTIONS)
+part = numba.njit(**_OPTIONS, forceinline=True)
 """Compiles a function that only kernels call."""
 
 

@@ -7,7 +7,6 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..fit_options import FitOptions
 from ..maps import Maps, Status
@@ -15,7 +14,9 @@ from ..scheme import Scheme
 from ..series import Series
 from ..threads import thread_count
 from .checks import check
-from .curves import Curves, fit_curves
+from .curves import Curves, Samples, fit_curves
+from .neighbours import contradicted
+from .repetition import fit_changing_repetition
 from .shmolli import fit_shmolli
 
 _CHUNK_PIXELS = 8192  # keeps NumPy's temporaries in the cache
@@ -34,27 +35,44 @@ def fit(series: Series, options: FitOptions | None = None, **changes: Any) -> Ma
     options = replace(options or FitOptions(), **changes)
     check(series, options)
     assert series.times_ms is not None
-    times_ms, kept = series.times_ms, np.isin(range(series.n_frames), options.exclude, invert=True)
+    times_ms, repetition_ms = series.times_ms, series.repetition_ms
+    kept = np.isin(range(series.n_frames), options.exclude, invert=True)
     if options.exclude:  # first, so that a frame left out is no reference for the phase
-        series = replace(series, frames=series.frames[..., kept], times_ms=times_ms[:, kept])
+        frames = series.frames[..., kept]
+        series = replace(series, frames=frames, times_ms=times_ms[:, kept], repetition_ms=None)
     frames = series.real_frames().T.reshape(series.n_frames, series.n_slices, -1)
     values = np.empty((len(_MAPS), *frames.shape[1:]), np.float32)
     status = np.empty(frames.shape[1:], np.uint8)
-
-    def fit_chunk(place: tuple[int, int]) -> None:
-        index, pixels = place[0], slice(place[1], place[1] + _CHUNK_PIXELS)
-        order = np.argsort(times_ms[index])
-        samples = frames[np.argsort(times_ms[index, kept]), index, pixels]
-        curves = _fit_pixels(samples, times_ms[index, order], kept[order], series, options)
-        status[index, pixels] = curves.status
-        with np.errstate(all="ignore"):  # failed fits may hold anything
-            found = [getattr(curves, name) for name in _MAPS]
-        values[:, index, pixels] = np.where(curves.status == Status.OK, found, np.nan)
-
-    chunks = product(range(series.n_slices), range(0, frames.shape[2], _CHUNK_PIXELS))
-    with ThreadPoolExecutor(thread_count()) as pool:
-        list(pool.map(fit_chunk, chunks))
     shape = series.geometry.shape[::-1]
+
+    def fit_chunk(index: int, pixels: Any, neighbours_t1_ms: Any = 0) -> None:
+        order = np.argsort(times_ms[index], kind="stable")
+        samples = Samples(
+            frames[:, index, pixels][np.argsort(times_ms[index, kept], kind="stable")],
+            times_ms[index, order],
+            None if repetition_ms is None else repetition_ms[index, order],
+            kept[order],
+            series.signed,
+            options,
+            neighbours_t1_ms,
+        )
+        curves = _fit_pixels(samples, series.scheme)
+        status[index, pixels] = curves.status
+        blank = np.where(curves.status == Status.OK, np.float32(1), np.float32("nan"))
+        with np.errstate(all="ignore"):  # failed fits may hold anything
+            for image, name in zip(values, _MAPS, strict=True):
+                image[index, pixels] = blank * getattr(curves, name)
+
+    def ask_neighbours(index: int) -> None:
+        pixels, usual_ms = contradicted(*values[:2, index].reshape(2, *shape[1:]))
+        for chunk in _chunks(pixels.size):
+            fit_chunk(index, pixels[chunk], usual_ms[chunk])
+
+    slices = range(series.n_slices)
+    with ThreadPoolExecutor(thread_count()) as pool:
+        list(pool.map(lambda at: fit_chunk(*at), product(slices, _chunks(frames.shape[2]))))
+        if not series.signed and series.scheme is not Scheme.SASHA:
+            list(pool.map(ask_neighbours, slices))
     maps = {name: image.reshape(shape).T for name, image in zip(_MAPS, values, strict=True)}
     return Maps(**maps, status=status.reshape(shape).T, geometry=series.geometry)
 
@@ -64,40 +82,52 @@ def preload() -> None:
     import_module(".search", __package__)
 
 
-@np.errstate(all="ignore")
-def _fit_pixels(
-    samples: NDArray[np.float32],
-    times_ms: NDArray[np.float64],
-    kept: NDArray[np.bool_],
-    series: Series,
-    options: FitOptions,
-) -> Curves:
-    """`times_ms` is ascending, and `samples` has a row for each of them that is `kept`."""
-    scale = np.abs(samples).max(axis=0)
-    missing, dark = ~np.isfinite(scale), scale == 0
-    samples = samples / scale
-    if not series.signed:
-        missing |= samples.min(axis=0) < _MOST_NEGATIVE
-        np.abs(samples, out=samples)
-    samples[:, missing | dark] = 0
+def fit_inversion(samples: Samples, look_locker: bool = False) -> Curves:
+    if samples.repetition_ms is not None and not look_locker:
+        return fit_changing_repetition(samples)
+    return fit_curves(
+        samples.values,
+        samples.times_ms[samples.kept],
+        least_negated=None if samples.signed else 0,
+        look_locker=look_locker,
+        neighbours_t1_ms=samples.neighbours_t1_ms,
+    )
 
-    if series.scheme is Scheme.SHMOLLI:
-        curves = fit_shmolli(samples, times_ms, kept, series.signed)
-    elif series.scheme is Scheme.SASHA:
-        intercept = options.sasha_parameters == 3
-        curves = fit_curves(samples, times_ms[kept], least_negated=None, intercept=intercept)
-        if not series.signed:
-            curves.status[curves.a < 0] = Status.NO_RECOVERY
+
+def fit_saturation(samples: Samples) -> Curves:
+    times_ms, intercept = samples.times_ms[samples.kept], samples.options.sasha_parameters == 3
+    curves = fit_curves(samples.values, times_ms, least_negated=None, intercept=intercept)
+    if not samples.signed:
+        curves.status[curves.a < 0] = Status.NO_RECOVERY
+    return curves
+
+
+def _chunks(count: int) -> list[slice]:
+    return [slice(start, start + _CHUNK_PIXELS) for start in range(0, count, _CHUNK_PIXELS)]
+
+
+@np.errstate(all="ignore")
+def _fit_pixels(samples: Samples, scheme: Scheme) -> Curves:
+    """Scale each pixel's values to at most 1, in place, and fit them by the scheme's rule."""
+    values = samples.values
+    least = values.min(axis=0)
+    scale = np.maximum(values.max(axis=0), -least)
+    missing, dark = ~np.isfinite(scale), scale == 0
+    values /= scale
+    if not samples.signed:
+        missing |= least < _MOST_NEGATIVE * scale
+        np.abs(values, out=values)
+    values[:, missing | dark] = 0
+
+    if scheme is Scheme.SHMOLLI:
+        curves = fit_shmolli(samples)
+    elif scheme is Scheme.SASHA:
+        curves = fit_saturation(samples)
     else:
-        curves = fit_curves(
-            samples,
-            times_ms[kept],
-            least_negated=None if series.signed else 0,
-            look_locker=series.scheme is Scheme.MOLLI,
-        )
+        curves = fit_inversion(samples, scheme is Scheme.MOLLI)
     curves.status[dark] = Status.NO_SIGNAL
     curves.status[missing] = Status.MISSING_SAMPLE
-    factor = options.efficiency_factor if series.scheme in (Scheme.MOLLI, Scheme.SHMOLLI) else 1
+    factor = samples.options.efficiency_factor if scheme in (Scheme.MOLLI, Scheme.SHMOLLI) else 1
     return curves._replace(
         t1_ms=factor * curves.t1_ms,
         sd_per_noise_ms=factor * curves.sd_per_noise_ms,

@@ -13,6 +13,7 @@ from t1reg_classic.simulate import simulate
 MOLLI = np.array([100, 1100, 2100, 3100, 4100, 180, 1180, 2180.0])
 MOLLI_11 = np.array([100, 1100, 2100, 180, 1180, 2180, 260, 1260, 2260, 3260, 4260.0])
 STONE = np.array([np.inf, 135, 1135, 2135, 3135, 4135, 350, 1350, 2350, 3350, 4350])
+NOISY_STONE = np.array([np.inf, 190, 350, 1270, 2060, 2620, 3490, 4830, 5600, 6770, 10_000])
 SASHA = np.array([np.inf, *np.linspace(120, 750, 10)])
 SHMOLLI = np.array([100, 1100, 2100, 3100, 4100, 180, 260.0])
 TIMES = {"molli": MOLLI, "ir": STONE, "sasha": SASHA, "shmolli": SHMOLLI}
@@ -52,7 +53,84 @@ def test_finds_the_optimum_as_the_null_crosses_every_time(times, noise):
     fitted = recovery(times, *(m[:, 0].astype(float) for m in (maps.a, maps.b, maps.t1_star_ms)))
     error = ((np.abs(fitted) - samples) ** 2).sum(axis=1)
     assert valid.mean() > 0.9
-    assert (error <= 1.0001 * least_squared_error(samples, times) + 1e-9)[valid].all()
+    optimal = error <= 1.0001 * least_squared_error(samples, times) + 1e-9
+    # With noise, the least error is now and then an impossible curve's.
+    assert optimal[valid].mean() >= 1 - 3 * noise
+
+
+def wild_share(maps, t1_ms):
+    return 1 - (np.abs(maps.t1_ms / t1_ms - 1) < 0.5).mean()
+
+
+def noisy_patch(t1_ms, noise):
+    """Rician samples of an image of T1."""
+    clean = recovery(NOISY_STONE, 1, 1.9, t1_ms[..., None])
+    rng = np.random.default_rng(0)
+    samples = np.hypot(clean + rng.normal(0, noise, clean.shape), rng.normal(0, noise, clean.shape))
+    return Series.from_array(samples, NOISY_STONE, 1, "ir")
+
+
+def test_noise_does_not_pass_for_a_curve_with_no_inversion():
+    maps = fit(noisy_patch(np.full((60, 60), 1200.0), 0.16))
+    assert (maps.b < 1.1 * maps.a).mean() < 0.002
+    assert wild_share(maps, 1200) < 0.04
+
+
+def test_neighbours_settle_a_polarity_that_physics_leaves_open(monkeypatch):
+    samples = abs(signal(MOLLI, np.full(3600, 1700), noise=0.1)).reshape(60, 60, -1)
+    series = Series.from_array(samples, MOLLI, 1, "ir")
+    together = fit(series)
+    turned = fit(Series.from_array(np.rot90(samples), MOLLI, 1, "ir"))
+    np.testing.assert_array_equal(turned.t1_ms, np.rot90(together.t1_ms))
+    monkeypatch.setattr(schemes, "contradicted", lambda *_: (np.arange(0), np.arange(0)))
+    assert wild_share(together, 1700) < 0.05 < 0.1 < wild_share(fit(series), 1700)
+
+
+@pytest.mark.parametrize("lesion_ms", [300, 700, 1800, 3000])
+def test_a_lone_pixel_keeps_its_own_t1(lesion_ms):
+    t1_ms = np.full((60, 60), 1200.0)
+    t1_ms[2::4, 2::4] = lesion_ms
+    found = fit(noisy_patch(t1_ms, 0.02)).t1_ms[2::4, 2::4]
+    assert np.mean(found) == pytest.approx(lesion_ms, rel=0.03)
+    assert np.percentile(np.abs(found / lesion_ms - 1), 95) < 0.2
+
+
+@pytest.mark.parametrize("ratio", [0.8, 1.1, 3.5, 5])
+def test_a_good_fit_is_not_clamped(ratio):
+    maps = fit(series_of(abs(signal(MOLLI_11, np.full(500, 900), ratio, 0.005)), MOLLI_11))
+    valid = maps.status == Status.OK
+    if ratio > 1:
+        assert np.median((maps.b / maps.a)[valid]) == pytest.approx(ratio, rel=0.005)
+    else:  # no inversion, and so no Look-Locker T1, rather than a made-up one
+        assert not valid.any()
+
+
+@pytest.mark.parametrize("signed", [False, True])
+@pytest.mark.parametrize("exclude", [(), (1,)])
+def test_a_repetition_time_that_follows_the_inversion_time(signed, exclude):
+    times = np.array([800, 50, 100, 200, 400, 600.0])
+    repetition = np.array([2460, 1000, 1000, 1000, 1260, 1860.0])
+    t1_ms = np.geomspace(100, 1500, 50)[:, None]
+    clean = 1 + np.exp(-repetition / t1_ms) - 1.95 * np.exp(-times / t1_ms)
+
+    def fitted(samples):
+        series = series_of(samples if signed else abs(samples), times, "ir", signed)
+        return fit(replace(series, repetition_ms=repetition), exclude=exclude)
+
+    maps = fitted(clean)
+    np.testing.assert_allclose(maps.t1_ms[:, 0], t1_ms, rtol=1e-3)
+    curves = recovery(times, maps.a[:, 0], maps.b[:, 0], maps.t1_ms[:, 0], repetition)
+    np.testing.assert_allclose(curves, clean, atol=1e-3)
+    noisy = fitted(clean[25] + np.random.default_rng(0).normal(0, 0.003, (2000, 6)))
+    assert np.median(noisy.t1_sd_ms) == pytest.approx(noisy.t1_ms.std(), rel=0.15)
+
+
+@pytest.mark.parametrize("noise", [0.005, 0.01, 0.025])
+@pytest.mark.parametrize("t1_star", [143, 240, 270, 305, 340, 380])
+def test_shmolli_sd_map_holds_where_early_signs_are_in_doubt(t1_star, noise):
+    samples = np.abs(signal(SHMOLLI, np.full(2048, t1_star), 2.05, noise))
+    maps = fit(series_of(samples, SHMOLLI, "shmolli"))
+    assert 0.88 < np.median(maps.t1_sd_ms) / maps.t1_ms.std() < 1.3
 
 
 @pytest.mark.parametrize(
