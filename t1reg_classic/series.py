@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from .acquisition import Acquisition
 from .errors import InputError
 from .geometry import Geometry
-from .scheme import Scheme
+from .scheme import SCHEMES, Scheme
 
 MAX_SIDE = 2048
 MAX_FRAMES = 256
@@ -107,7 +107,7 @@ class Series:
         if array.ndim != 4:
             raise InputError(f"frames must be (X, Y, [slices,] frames), not {array.shape}")
         if scheme is None and times_ms is not None:
-            raise InputError(f"name the scheme, which decides the fit: {', '.join(Scheme)}")
+            raise InputError(f"name the scheme, which decides the fit: {', '.join(SCHEMES)}")
         x, y, slices, _ = array.shape
         times = None if times_ms is None else np.asarray(times_ms, dtype=float)
         geometry = Geometry.from_spacing((x, y, slices), spacing_mm)
