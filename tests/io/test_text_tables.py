@@ -1,4 +1,5 @@
 import numpy as np
+import openpyxl
 import pytest
 
 from t1reg_classic import InputError
@@ -82,7 +83,8 @@ def test_table(tmp_path, text):
         (b"a,b\n1,5,2", "line 2: more cells"),
         (b"a,b,B\n1,2,3", "twice"),
         (b"a,b\n", "no rows"),
-        ("a,b\n1,2".encode("utf-16"), "UTF-8"),
+        (b"\xd0\xcf\x11\xe0\0\0", "not a text file"),
+        (b"PK\3\4 cut short", "workbook"),
     ],
 )
 def test_bad_table(tmp_path, content, cause):
@@ -94,3 +96,25 @@ def test_bad_table(tmp_path, content, cause):
 def test_text_stays_text_in_a_spreadsheet(tmp_path):
     write_csv(tmp_path / "t.csv", "abcd", [{"a": "=1+1", "b": -2.5, "c": np.float32("nan")}])
     assert (tmp_path / "t.csv").read_text() == "a,b,c,d\n'=1+1,-2.5,,\n"
+
+
+def save_as(path, rows, form):
+    if form == "xlsx":
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        book.save(path)
+    else:
+        separator = "\t" if form == "utf-16" else ";"
+        path.write_bytes("\r\n".join(separator.join(map(str, row)) for row in rows).encode(form))
+    return path
+
+
+@pytest.mark.parametrize("form", ["xlsx", "cp1252", "utf-16", "utf-8-sig"])
+def test_each_of_excels_saves(tmp_path, form):
+    rows = [["Cohort"], [], ["Study", "Hct"], ["M\xfcller", 0.42], ["# a note"], ["#17", 0.4]]
+    first, second = read_table(save_as(tmp_path / "t", rows, form), ["study", "hct"])
+    assert (first["study"], first.number("hct"), first.line) == ("M\xfcller", 0.42, 4)
+    assert (second["study"], second.number("hct")) == ("#17", 0.4)
+    times = save_as(tmp_path / "times", [["TI"], *([time] for time in TIMES)], form)
+    assert read_times(times).tolist() == TIMES

@@ -1,7 +1,6 @@
 """The JSON file beside an image, with BIDS names and units."""
 
 import json
-import math
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InputError
+from ...scheme import Scheme
 from ...series import Series
 from . import nifti
 from .frames import TRIGGER_TIME
@@ -36,7 +36,7 @@ def read_sidecar(path: Path) -> dict[str, Any]:
         return fields
 
     try:
-        fields = json.loads(read_text(path, "replace"), object_pairs_hook=unique)
+        fields = json.loads(read_text(path), object_pairs_hook=unique)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path}, line {error.lineno}: not valid JSON ({error.msg}); correct the sidecar"
@@ -52,15 +52,11 @@ def read_sidecar(path: Path) -> dict[str, Any]:
 
 def sidecar_times(fields: dict[str, Any]) -> dict[str, NDArray[np.float64]]:
     """Each source of times that is there, in ms. A null, or anything unreadable, is NaN."""
-    times = {}
-    for field, (label, ms_per_unit) in _TIME_FIELDS.items():
-        value = fields.get(field.lower())
-        if value is not None and value != []:
-            try:
-                times[label] = np.round(np.array(value, dtype=float) * ms_per_unit, 9)
-            except (TypeError, ValueError, OverflowError):
-                times[label] = np.array([math.nan] * 2).reshape(1, 1, 2)  # fits no image
-    return times
+    return {
+        label: _in_ms(value, ms_per_unit)
+        for field, (label, ms_per_unit) in _TIME_FIELDS.items()
+        if (value := fields.get(field.lower())) not in (None, [])
+    }
 
 
 def write_series(series: Series, path: Path | str) -> None:
@@ -68,10 +64,41 @@ def write_series(series: Series, path: Path | str) -> None:
     path = Path(path)
     fields: dict[str, object] = {"SeriesDescription": str(series.scheme), "Signed": series.signed}
     if series.times_ms is not None:
-        # JSON has no infinity, so an unprepared frame has the time null.
-        seconds = np.round(series.times_ms / 1000, 12).tolist()
-        rows = [[time if time < np.inf else None for time in row] for row in seconds]
-        fields["InversionTime"] = rows[0] if all(row == rows[0] for row in rows) else rows
+        fields["InversionTime"] = _in_seconds(series.times_ms)
+    if series.repetition_ms is not None:
+        fields["RepetitionTimePreparation"] = _in_seconds(series.repetition_ms)
     fields |= {"Scheme": str(series.scheme), "SidecarVersion": VERSION}
     nifti.write(path, series.frames, series.geometry)
     sidecar_path(path).write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
+
+
+def read_series(path: Path) -> Series:
+    """What `write_series` wrote, as it stands: nothing is detected, mended or checked."""
+    frames, geometry = nifti.read(path)
+    fields = read_sidecar(sidecar_path(path))
+    times_ms, repetition_ms = (
+        np.nan_to_num(_in_ms(fields[name], 1000), nan=np.inf) if name in fields else None
+        for name in ("inversiontime", "repetitiontimepreparation")
+    )
+    return Series(
+        frames.reshape((*geometry.shape, -1), order="F"),
+        geometry,
+        times_ms,
+        Scheme(fields.get("scheme", Scheme.NONE)),
+        fields.get("signed") is True,
+        repetition_ms=repetition_ms,
+    )
+
+
+def _in_ms(value: object, ms_per_unit: float) -> NDArray[np.float64]:
+    try:
+        return np.round(np.array(value, dtype=float) * ms_per_unit, 9)
+    except (TypeError, ValueError, OverflowError):
+        return np.full((1, 1, 2), np.nan)  # fits no image
+
+
+def _in_seconds(times_ms: NDArray[np.float64]) -> list[Any]:
+    """JSON has no infinity, so an unprepared frame has the time null."""
+    seconds = np.round(times_ms / 1000, 12).tolist()
+    rows = [[time if time < np.inf else None for time in row] for row in seconds]
+    return rows[0] if all(row == rows[0] for row in rows) else rows

@@ -1,9 +1,11 @@
 """Text tables: reading them as people and spreadsheets write them, and writing them safely."""
 
+import codecs
 import csv
 import io
 import math
 import re
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -48,7 +50,8 @@ def read_table(path: Path | str, required: Sequence[str]) -> list[Row]:
     """The rows below the first line that names every `required` column.
 
     Column names are matched in lower case, with underscores for spaces and punctuation. Titles,
-    empty rows, `#` comments, repeats of the header and a closing total are passed over.
+    empty rows, repeats of the header and a closing total are passed over. So is a comment: a line
+    that starts with `#` and fills no other column.
     """
     path = Path(path)
     text = read_text(path)
@@ -70,7 +73,7 @@ def read_table(path: Path | str, required: Sequence[str]) -> list[Row]:
         raise InputError(f"{path}: the column {repeated[0]} appears twice; remove one")
     rows = []
     for line, cells in records:
-        if cells[0].startswith("#") or [_column_name(cell) for cell in cells] == names:
+        if _is_comment(cells, names) or [_column_name(cell) for cell in cells] == names:
             continue
         row = Row(path, line, dict(zip(names, cells, strict=False)))
         if any(cells[len(names) :]):
@@ -91,20 +94,50 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, ob
         writer.writerows([_safe_cell(row.get(column)) for column in columns] for row in rows)
 
 
-def read_text(path: Path, errors: str = "strict") -> str:
+def read_text(path: Path) -> str:
+    """A text file in any encoding that Excel saves, or a workbook's first sheet as tabbed text."""
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise InputError(
-                f"{path}: larger than the limit of {MAX_BYTES // 2**20} MB for a table"
-            )
-        text = path.read_text(encoding="utf-8-sig", errors=errors)
+            raise InputError(f"{path}: past the limit of {MAX_BYTES // 2**20} MB for a table")
+        content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
+    if content.startswith(b"PK\3\4"):
+        return _sheet_text(path, content)
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
     except UnicodeError:
-        text = "\0"
+        text = content.decode("cp1252", "replace")
     if "\0" in text:
-        raise InputError(f'{path}: not UTF-8 text; save it as "CSV UTF-8"')
-    return text
+        raise InputError(f'{path}: not a text file; save it as "CSV UTF-8" or as .xlsx')
+    return io.StringIO(text, newline=None).read()
+
+
+def _sheet_text(path: Path, content: bytes) -> str:
+    import openpyxl
+
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
+            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+            book.worksheets[0].reset_dimensions()  # some writers state them wrongly
+            for row in book.worksheets[0].values:
+                writer.writerow(row)
+                if text.tell() > MAX_BYTES:
+                    break
+    except Exception as error:  # damaged bytes can make openpyxl raise nearly anything
+        raise InputError(f"{path}: not a readable workbook; save it as .xlsx or CSV") from error
+    if text.tell() > MAX_BYTES:
+        raise InputError(f"{path}: past the limit of {MAX_BYTES // 2**20} MB for a table")
+    return text.getvalue()
+
+
+def _is_comment(cells: Sequence[str], names: Sequence[str]) -> bool:
+    """A label may start with # too, but it is a name or number, and its row has other cells."""
+    is_label = re.fullmatch(r"#\S+|# ?\d\S*", cells[0]) or len(cells) == len(names)
+    return cells[0].startswith("#") and not (is_label and any(cells[1:]))
 
 
 def _records(path: Path, text: str, delimiter: str) -> list[tuple[int, list[str]]]:

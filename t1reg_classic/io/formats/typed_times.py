@@ -29,7 +29,7 @@ def read_times(text_or_path: str | Path) -> NDArray[np.float64]:
     is_list = isinstance(text_or_path, str) and re.fullmatch(
         r"([\d\s.,;+\[\]()-]|inf|msec|ms|(?<=\d)e)*", given, re.IGNORECASE
     )
-    where, text = ("--times", given) if is_list else (given, read_text(Path(given), "replace"))
+    where, text = ("`times_ms=`", given) if is_list else (given, read_text(Path(given)))
     if len(text) > _MAX_CHARACTERS:
         raise InputError(f"{where}: too long to be a list of times")
     lines = _split(unicodedata.normalize("NFKC", _SPACED_THOUSANDS.sub("'", text)))
