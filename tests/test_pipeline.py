@@ -162,7 +162,7 @@ def test_a_series_without_times_gets_motion_but_no_map(series, tmp_path):
     assert "without a fit" in result.record["notes"][0]
     with pytest.raises(t1.InputError, match="no T1 map"):
         _ = result.maps
-    with pytest.raises(t1.InputError, match="times_ms=|--times"):
+    with pytest.raises(t1.InputError, match=r"times_ms=|--times"):
         t1.process(untimed, tmp_path / "fit", FIT)
 
 
