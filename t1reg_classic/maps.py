@@ -19,7 +19,7 @@ class Status(IntEnum):
     OUT_OF_RANGE = 4
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Maps:
     """The fit of S = A - B exp(-t / T1*). Each map is (X, Y, slices), NaN unless `status` is OK."""
 
@@ -31,3 +31,12 @@ class Maps:
     r_squared: NDArray[np.float32]
     status: NDArray[np.uint8]
     geometry: Geometry
+
+    def __repr__(self) -> str:
+        return f"<Maps on {self.geometry.shape}: {(self.status == Status.OK).mean():.0%} fitted>"
+
+    def _repr_png_(self) -> bytes:
+        """For notebooks: T1 in the middle slice."""
+        from .pictures.drawing import map_png
+
+        return map_png(self.t1_ms[:, :, self.geometry.shape[2] // 2], self.geometry)

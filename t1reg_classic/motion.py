@@ -12,7 +12,7 @@ from .geometry import Geometry
 from .series import Series
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Motion:
     """One in-plane displacement field per frame: `corrected[k](x) = frame[k](x + u[k](x))`.
 
@@ -33,6 +33,10 @@ class Motion:
                 f"{self.geometry.shape}, not {field.shape}"
             )
         object.__setattr__(self, "displacement_mm", field)
+
+    def __repr__(self) -> str:
+        most_mm = np.linalg.norm(self.displacement_mm, axis=-1).max()
+        return f"<Motion of {self.n_frames} frames on {self.geometry.shape}: to {most_mm:.1f} mm>"
 
     @classmethod
     def zero(cls, series: Series) -> Self:
@@ -120,3 +124,19 @@ class Motion:
         stack = np.asfortranarray(images, np.float32).T.reshape(planes.shape[1:])
         moved = _kernels.resample(stack, planes, self.geometry.spacing_mm, cubic, extend)
         return moved.reshape(images.shape[::-1]).T
+
+
+def resample(images: NDArray[Any], at: NDArray[Any], *, cubic: bool = True) -> NDArray[Any]:
+    """(X, Y, n) images at the voxel positions `at`, which are (2, X', Y') for any other grid.
+
+    As in `Motion.warp`, samples from outside the field of view are NaN.
+    """
+    size, wanted = np.array(images.shape[:2]), at.shape[1:]
+    x, y = np.maximum(size, wanted)  # the kernel moves images within one grid
+    padded = np.pad(images, ((0, x - size[0]), (0, y - size[1]), (0, 0)), mode="edge")
+    field = np.zeros((x, y, 1, images.shape[2], 2), np.float32, order="F")
+    inner = slice(wanted[0]), slice(wanted[1])
+    field[*inner, 0] = np.moveaxis(at - np.indices(wanted), 0, -1)[:, :, None]
+    moved = Motion(field, Geometry((x, y, 1), np.eye(4))).warp(padded[:, :, None], cubic=cubic)
+    outside = (at > size[:, None, None] - 0.5).any(axis=0)
+    return np.where(outside[..., None], np.nan, moved[*inner, 0])

@@ -23,13 +23,13 @@ from ..io.results import folder as files
 from ..io.results.record import MotionFacts, Record, SeriesFacts, array_digest
 from ..maps import Maps
 from ..motion import Motion
-from ..report.colours import tissue
 from ..report.page import write_page
 from ..report.picture import draw_before_after
 from ..report.wording import worst_slice
 from ..scheme import Scheme
 from ..series import Series
 from ..threads import thread_count
+from ..tissue import tissue
 from .job import Job
 
 SHOWN = {files.PICTURE, files.THUMBNAIL, files.REPORT}

@@ -1,7 +1,7 @@
 """Registration methods. Each is a function from a series to a motion."""
 
-from .methods import METHODS, register
+from .methods import METHODS, Method, register
 from .momind.optimiser import align
 from .settings import Settings
 
-__all__ = ["METHODS", "Settings", "align", "register"]
+__all__ = ["METHODS", "Method", "Settings", "align", "register"]

@@ -2,13 +2,14 @@
 
 import re
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import RegistrationError
+from ..errors import InputError, RegistrationError
 from ..series import Series
 from ..threads import thread_count
 from .problem import Problem, magnitudes
@@ -50,6 +51,14 @@ GROUPWISE_PCA = _COMMON | {
     "Interpolator": "ReducedDimensionBSplineInterpolator",
     "ResampleInterpolator": "FinalReducedDimensionBSplineInterpolator",
 }
+
+
+def require() -> None:
+    if not find_spec("itk"):
+        raise InputError(
+            "the baseline needs itk-elastix, which is not installed, or has no wheel for this "
+            "system; try: pip install itk-elastix"
+        )
 
 
 def default_reference(series: Series) -> int:
@@ -116,6 +125,6 @@ def _run(
 
 
 def _cause(log: Path, error: RuntimeError) -> str:
-    text = log.read_text(errors="replace") if log.exists() else ""
+    text = log.read_text("utf-8", errors="replace") if log.exists() else ""
     found = re.search(r"Description: (?:ITK ERROR: )?(.+?)(?:\n\s*\n|\Z)", text, re.DOTALL)
     return " ".join(re.sub(r"\(0x\w+\)", "", found[1] if found else str(error)).split())

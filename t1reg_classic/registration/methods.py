@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -12,33 +13,78 @@ from ..motion import Motion
 from ..series import Series
 from . import elastix
 from .momind import optimiser as momind
-from .networks import NETWORKS, PAPER, require_extra, weights_file
+from .networks import PAPER, require_extra, weights_file
 from .problem import Problem
 from .settings import Settings
 
-_OPTIMISER_CHOICES = ("template", "region", "descriptor")
+
+@dataclass(frozen=True)
+class Method:
+    """All that the package knows of a method.
+
+    Attributes:
+        function: Gives one slice's displacement in mm, (2, frames, Y, X), x first.
+        citation: For the report.
+        settings: The fields of `Settings` that it takes.
+        command: What offers it: `register` by `--method`, or `elastix` by `--preset`.
+        reference: For a pairwise method, picks the fixed frame where the user names none.
+        check: Raises InputError if something that it needs is not installed.
+    """
+
+    function: Callable[[Problem], NDArray[np.float32]]
+    citation: str
+    settings: tuple[str, ...] = ()
+    command: str = "register"
+    reference: Callable[[Series], int] | None = None
+    check: Callable[[], None] = lambda: None
 
 
-def _run_network(network: str, problem: Problem) -> NDArray[np.float32]:
-    require_extra()
-    from .networks import inference
+def _network(name: str, citation: str) -> Method:
+    def run(problem: Problem) -> NDArray[np.float32]:
+        from .networks import inference
 
-    return inference.register_slice(network, problem)
+        return inference.register_slice(name, problem)
+
+    return Method(run, f"The network, from: {citation}", ("weights", "device"), check=require_extra)
 
 
-# A method gives one slice's displacement in mm, (2, frames, Y, X), x first.
-METHODS: dict[str, Callable[[Problem], NDArray[np.float32]]] = {
-    "momind-opt": momind.register_slice,
-    "elastix-mi": elastix.register_pairwise,
-    "elastix-pca": elastix.register_groupwise,
-    **{network: partial(_run_network, network) for network in NETWORKS},
+def _baseline(
+    function: Callable[[Problem], NDArray[np.float32]],
+    citation: str,
+    reference: Callable[[Series], int] | None = None,
+) -> Method:
+    tool = "elastix (Klein et al. 2010, doi:10.1109/TMI.2009.2035616), through itk-elastix."
+    citation = f"Registration: {tool} {citation}"
+    return Method(function, citation, (), "elastix", reference, elastix.require)
+
+
+_YUE = (
+    "Yue C, et al. Contrast-insensitive motion correction for MRI cardiac T1 mapping. "
+    "Biomed Signal Process Control 2025;102:107330."
+)
+DEFAULT = "momind-opt"
+METHODS = {
+    DEFAULT: Method(
+        momind.register_slice,
+        f"The similarity measure: {_YUE}",
+        ("template", "region", "descriptor"),
+    ),
+    "elastix-mi": _baseline(
+        elastix.register_pairwise, f"Its settings: {_YUE}", elastix.default_reference
+    ),
+    "elastix-pca": _baseline(
+        elastix.register_groupwise,
+        "The groupwise measure: Huizinga et al. 2016, doi:10.1016/j.media.2015.12.004.",
+    ),
+    "unet": _network("unet", _YUE),
+    "moconet": _network("moconet", "Gonzales et al. 2021, doi:10.3389/fcvm.2021.768245."),
 }
 MIN_SIDE = 4
 
 
 def register(
     series: Series,
-    method: str = "momind-opt",
+    method: str = DEFAULT,
     *,
     reference: int | None = None,
     mask: ArrayLike | None = None,
@@ -55,10 +101,10 @@ def register(
         settings: For `momind-opt` and the networks.
         progress: Called with 1 after each slice.
     """
-    if method not in METHODS:
-        raise InputError(f"unknown method {method!r}; choose one of {', '.join(METHODS)}")
-    if settings and settings.weights and method not in NETWORKS:
-        raise InputError(f"{method} takes no weights; choose the method {' or '.join(NETWORKS)}")
+    entry = _entry(method)
+    entry.check()
+    if settings and settings.weights and "weights" not in entry.settings:
+        raise InputError(f"{method} takes no weights; choose the method {takers('weights')}")
     if reference is not None and not 0 <= reference < series.n_frames:
         raise InputError(f"there is no frame {reference}; choose 0 to {series.n_frames - 1}")
     if series.n_frames < 2:
@@ -67,9 +113,8 @@ def register(
         raise InputError(
             f"registration needs at least {MIN_SIDE} pixels a side, not {series.geometry.shape[:2]}"
         )
-    pairwise = method == "elastix-mi"
-    if pairwise and reference is None:
-        reference = elastix.default_reference(series)
+    if entry.reference and reference is None:
+        reference = entry.reference(series)
     problem = partial(
         Problem.of_slice,
         series,
@@ -79,25 +124,36 @@ def register(
     )
     fields = []
     for index in range(series.n_slices):
-        fields.append(METHODS[method](problem(index)))
+        fields.append(entry.function(problem(index)))
         if progress:
             progress(1)
     stacked = np.stack(fields, axis=2) if len(fields) > 1 else fields[0][:, :, np.newaxis]
-    if reference is None or pairwise:
+    if reference is None or entry.reference:
         return Motion(stacked.T, series.geometry, reference)
     return Motion(stacked.T, series.geometry).on_frame(reference)
 
 
 def deciding_settings(method: str | None, settings: Settings) -> dict[str, str] | None:
     """The settings that decide a method's result. Weights count by content, never by path."""
-    if method in NETWORKS:
-        kind = "shipped" if not settings.weights else PAPER if settings.weights == PAPER else "own"
-        with weights_file(method, settings.weights).open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
-        return {"weights": kind, "weights_sha256": digest}
-    if method == "momind-opt":
-        return {name: getattr(settings, name) for name in _OPTIMISER_CHOICES}
-    return None
+    names = _entry(method).settings if method else ()
+    chosen = {name: str(getattr(settings, name)) for name in names if name != "device"}
+    if method and "weights" in chosen:
+        own = PAPER if settings.weights == PAPER else "own"
+        chosen["weights"] = own if settings.weights else "shipped"
+        content = weights_file(method, settings.weights).read_bytes()
+        chosen["weights_sha256"] = hashlib.sha256(content).hexdigest()
+    return chosen or None
+
+
+def takers(setting: str) -> str:
+    """The methods that take a setting, in words."""
+    return " or ".join(name for name, entry in METHODS.items() if setting in entry.settings)
+
+
+def _entry(method: str) -> Method:
+    if method not in METHODS:
+        raise InputError(f"unknown method {method!r}; choose one of {', '.join(METHODS)}")
+    return METHODS[method]
 
 
 def _checked_mask(mask: ArrayLike, series: Series) -> NDArray[np.bool_]:

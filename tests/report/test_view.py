@@ -6,8 +6,8 @@ from pairs import storage, stored
 from scipy.spatial.transform import Rotation
 
 from t1reg_classic import Geometry
-from t1reg_classic.report.colours import Scale, lipari
-from t1reg_classic.report.view import View
+from t1reg_classic.pictures.colours import Scale, lipari
+from t1reg_classic.pictures.view import View
 
 IMAGE = np.arange(12).reshape(4, 3, 1)
 

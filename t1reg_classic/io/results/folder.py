@@ -22,7 +22,7 @@ from ...scheme import Scheme
 from ...series import Series, Source
 from ...verdict import Quality
 from ..formats import nifti
-from ..formats.sidecar import read_sidecar, sidecar_path, sidecar_times, write_series
+from ..formats.sidecar import read_series, write_series
 from .record import RECORD, Record, array_digest, is_unedited, read_record
 from .staging import digest
 
@@ -61,6 +61,10 @@ class Result:
         size = " x ".join(map(str, self.meta.series.shape))
         return f"<Result {self.name}: {self.meta.series.scheme}, {size}, {self.verdict}>"
 
+    def _repr_png_(self) -> bytes | None:
+        file = self.folder / PICTURE
+        return file.read_bytes() if file.is_file() else None
+
     @cached_property
     def record(self) -> dict[str, Any]:
         """`meta` as plain JSON."""
@@ -90,13 +94,10 @@ class Result:
     @cached_property
     def corrected(self) -> Series:
         file, facts = self.folder / CORRECTED, self.meta.series
-        frames, geometry = nifti.read(file)
-        times = sidecar_times(read_sidecar(sidecar_path(file))).get("InversionTime")
-        times = None if times is None else np.where(np.isnan(times), np.inf, times)
         source = Source(
             (file,), facts.times_from, facts.scheme_from, self.meta.notes, self.meta.acquisition
         )
-        return Series(frames, geometry, times, facts.scheme, facts.signed, self.name, source)
+        return replace(read_series(file), name=self.name, source=source)
 
     @cached_property
     def motion(self) -> Motion:

@@ -1,0 +1,1 @@
+"""Small pictures, drawn with Pillow: colours, the reading direction, and panels."""

@@ -1,0 +1,89 @@
+"""The parts that every PNG picture is made of."""
+
+from collections.abc import Sequence
+from functools import cache
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw, ImageFont
+
+from ..geometry import Geometry
+from .colours import Scale
+from .view import View
+
+PANEL = 448
+_GAP, _TITLE, _BAR = 10, 30, 80
+BACKGROUND, INK = (18, 20, 24), (235, 237, 240)
+
+Panel = tuple[str, Image.Image]
+
+
+@cache
+def _font(size: int) -> Any:
+    return ImageFont.load_default(size)
+
+
+def write_text(
+    image: Image.Image,
+    at: Sequence[float] | NDArray[Any],
+    text: str,
+    anchor: str = "mm",
+    size: int = 15,
+) -> None:
+    """Light text on a dark patch, which reads on any colour."""
+    draw = ImageDraw.Draw(image, "RGBA")
+    position = (float(at[0]), float(at[1]))
+    left, top, right, bottom = draw.textbbox(position, text, _font(size), anchor)
+    if text:
+        draw.rounded_rectangle((left - 3, top - 2, right + 2, bottom + 2), 3, (*BACKGROUND, 170))
+        draw.text(position, text, INK, _font(size), anchor)
+
+
+def enlarge(rgb: NDArray[np.uint8], size_mm: Sequence[float]) -> Image.Image:
+    """A (rows, columns, 3) image at its true proportions, with every pixel left a sharp block."""
+    width, height = (max(round(PANEL * side / max(size_mm)), 1) for side in size_mm)
+    return Image.fromarray(rgb).resize((width, height), Image.Resampling.NEAREST)
+
+
+def slice_panel(values: NDArray[Any], view: View, scale: Scale) -> Image.Image:
+    """An (X, Y) map, turned for reading, with the patient's sides at its edges."""
+    image = enlarge(scale.paint(view.turn(values)), view.size_mm)
+    mark_sides(image, view)
+    return image
+
+
+def mark_sides(image: Image.Image, view: View) -> None:
+    width, height = image.size
+    places = ((4, height / 2), (width - 4, height / 2), (width / 2, 4), (width / 2, height - 4))
+    for side, at, anchor in zip(view.edges, places, ("lm", "rm", "mt", "mb"), strict=False):
+        write_text(image, at, side, anchor, 13)
+
+
+def map_png(t1_ms: NDArray[Any], geometry: Geometry) -> bytes:
+    file, scale = BytesIO(), Scale.for_t1(t1_ms)
+    save_sheet(file, [[("T1", slice_panel(t1_ms, View.of(geometry), scale))]], scale)
+    return file.getvalue()
+
+
+def save_sheet(path: Path | BytesIO, rows: Sequence[Sequence[Panel]], scale: Scale) -> None:
+    """Write titled panels in rows, with a colour bar at the right."""
+    width = max(image.width for row in rows for _, image in row) + _GAP
+    height = max(image.height for row in rows for _, image in row) + _TITLE
+    right = _GAP + width * max(map(len, rows))
+    sheet = Image.new("RGB", (right + _BAR, height * len(rows) + _GAP), BACKGROUND)
+    for r, row in enumerate(rows):
+        for c, (title, image) in enumerate(row):
+            left, top = _GAP + c * width, r * height + _TITLE
+            write_text(sheet, (left, top - 7), title, "ls")
+            sheet.paste(image, (left, top))
+    bar = max(height - _TITLE, 2)
+    colours = scale.paint(np.linspace(scale.top, 0, bar)[:, None].repeat(18, axis=1))
+    sheet.paste(Image.fromarray(colours), (right, _TITLE))
+    write_text(sheet, (right, _TITLE - 7), scale.label, "ls")
+    for share in np.linspace(0, 1, 5):
+        at = (right + 24, _TITLE + 6 + (bar - 12) * (1 - share))
+        write_text(sheet, at, f"{share * scale.top:g}", "lm", 13)
+    sheet.save(path, "PNG", compress_level=1)
