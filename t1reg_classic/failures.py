@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .errors import T1MocoError, as_flags
 
-_PATH_START = re.compile(r"(?<![^\s'\"(])(/|[A-Z]:\\)(?=\S)")
+_PATH_START = re.compile(r"(?<![^\s'\"(])(/|[A-Za-z]:[\\/]|\\\\)(?=\S)")
 _PATH_END = re.compile(r"[/\\:;,'\")\s]|\.?$")
 
 
@@ -22,8 +22,15 @@ def describe(error: BaseException) -> str:
 
 
 def without_paths(message: str, out: Path) -> str:
-    """The message with "<file>" for each absolute path. Paths inside `out` become relative."""
-    text, rest = "", message.replace(f"{out}{os.sep}", "")
+    """The message with "<file>" for each absolute path, but a result in `out` goes by its name."""
+
+    def by_name(path: re.Match[str]) -> str:
+        return path[1] if os.path.lexists(out / path[1] / "result.json") else path[0]
+
+    text, rest = (
+        "",
+        re.sub(re.escape(f"{out}{os.sep}") + r"([\w.-]+)(?=[ :;,]|$)", by_name, message),
+    )
     while start := _PATH_START.search(rest):
         text, rest = f"{text}{rest[: start.start()]}<file>", rest[start.start() :]
         # Names may hold spaces and punctuation, so only the file system knows where a path ends.

@@ -19,7 +19,7 @@ def command() -> None:
 @running.output("elastix-<preset>")
 @click.option(
     "--preset",
-    type=click.Choice(["mi", "pca"]),
+    type=running.offered_by("elastix"),
     default="mi",
     show_default=True,
     help="Mutual information, each frame to one reference frame; or groupwise PCA.",

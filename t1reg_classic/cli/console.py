@@ -23,7 +23,7 @@ class NoticeHandler(logging.Handler):
 
 
 @contextmanager
-def progress_bar(total: int, unit: str) -> Iterator[Callable[[int], object]]:
+def progress_bar(total: int, unit: str = "slice") -> Iterator[Callable[[int], object]]:
     """Yield a function that counts finished steps. The bar shows on a terminal, for slow work."""
     if total < 2 or not sys.stderr.isatty():
         yield lambda steps: None

@@ -14,11 +14,11 @@ from .console import notice
 @options.threads
 def command(out: Path | None, overwrite: bool) -> None:
     """Correct and fit a simulated, breathing heart that comes with t1moco."""
-    from ..io.results import PICTURE, REPORT
+    from ..io.results import PICTURE, REPORT, open_result
     from ..simulate import demo_series
 
     out = out or running.DEFAULT_OUT / "demo"
-    (outcome,) = running.run(demo_series(), out, "momind-opt", overwrite=overwrite)
-    folder = outcome.result.folder
+    running.run(demo_series(), out, "momind-opt", overwrite=overwrite)
+    folder = open_result(out).folder
     notice(f"\nOpen {folder / REPORT} in a browser, or look at {folder / PICTURE}.")
     notice("For your own scans: t1moco register FOLDER")

@@ -1,17 +1,28 @@
 """Arguments and options that several commands share. Each is a decorator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import click
 
 from ..registration.networks import DEVICES
-from ..scheme import Scheme
+from ..scheme import SCHEMES
 from ..threads import set_threads
 
 # A missing input is a refusal (exit status 1) that the readers word, not a wrong call.
 PATH = click.Path(path_type=Path, readable=False)
+
+
+class LiveChoice(click.Choice[str]):
+    """A choice among the names that a table holds when the command runs."""
+
+    def __init__(self, names: Callable[[], Iterable[str]]) -> None:
+        self._names, self.case_sensitive = names, False
+
+    @property
+    def choices(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(self._names())
 
 
 def stack(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -70,7 +81,7 @@ timing = stack(
     ),
     click.option(
         "--scheme",
-        type=click.Choice(Scheme, case_sensitive=False),
+        type=LiveChoice(SCHEMES.keys),
         help="Override the detected scheme. STONE is ir; none has no fit.",
     ),
 )

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ..registration.networks import NETWORKS
+from ..registration.methods import DEFAULT
 from . import options, running
 
 
@@ -14,8 +14,8 @@ from . import options, running
 @running.output("<method>")
 @click.option(
     "--method",
-    type=click.Choice(["momind-opt", *NETWORKS]),
-    default="momind-opt",
+    type=running.offered_by("register"),
+    default=DEFAULT,
     show_default=True,
     help="How to estimate the motion: the optimiser, or a network.",
 )
@@ -42,5 +42,4 @@ def command(input_path: Path, out: Path | None, method: str, **choices: Any) -> 
 
     INPUT is a DICOM folder or file, a NIfTI, NRRD or MetaImage file, or a folder of those.
     """
-    settings = running.take_settings(method, choices)
-    running.run(input_path, out, method, settings=settings, **choices)
+    running.run(input_path, out, method, **choices)

@@ -1,7 +1,18 @@
-"""One series in, one result folder out."""
+"""From series to result folders, and back to the source frames."""
 
-from .job import Options, earlier_result
+from .inputs import process_all
+from .job import Options
+from .moving import apply, move_image
 from .reusing import made_from
 from .running import Outcome, complete, process
 
-__all__ = ["Options", "Outcome", "complete", "earlier_result", "made_from", "process"]
+__all__ = [
+    "Options",
+    "Outcome",
+    "apply",
+    "complete",
+    "made_from",
+    "move_image",
+    "process",
+    "process_all",
+]

@@ -16,7 +16,7 @@ from ..io.formats.masks import read_masks
 from ..io.results import CORRECTED, Result, is_result, open_result
 from ..io.results.record import RunSettings, array_digest
 from ..io.results.staging import digest
-from ..registration.methods import deciding_settings
+from ..registration.methods import DEFAULT, deciding_settings
 from ..scheme import Scheme
 from ..series import Series
 
@@ -35,7 +35,7 @@ class Options:
         contour_weights: What training on your own contours wrote, instead of the shipped network.
     """
 
-    method: str | None = "momind-opt"
+    method: str | None = DEFAULT
     settings: registration.Settings = field(default_factory=registration.Settings)
     reference: int | None = None
     mask: Path | None = None
@@ -68,10 +68,7 @@ class Job:
             raise InputError(f"{series.name!r} cannot name a result; use a plain folder name")
         if series.scheme is not Scheme.NONE or options.method is None:
             fitting.check(series, options.fit)
-        mask = None
-        if options.mask:  # one with a label map for each frame marks all that any of them does
-            mask = read_masks(options.mask, series.geometry, series.n_frames).max(axis=3) > 0
-        return cls(series, options, mask, earlier, found)
+        return cls(series, options, read_mask(options.mask, series), earlier, found)
 
     @cached_property
     def settings(self) -> RunSettings:
@@ -103,6 +100,11 @@ def earlier_result(source: Found | Series) -> Result | None:
         if file.name == CORRECTED and is_result(file.parent):
             return open_result(file.parent)
     return None
+
+
+def read_mask(file: Path | None, series: Series) -> NDArray[np.bool_] | None:
+    """One with a label map for each frame marks all that any of them does."""
+    return read_masks(file, series.geometry, series.n_frames).max(axis=3) > 0 if file else None
 
 
 def weights_digest(weights: Path | str | None) -> str | None:

@@ -5,12 +5,13 @@ from dataclasses import asdict
 from ..io.results import Result
 from ..io.results.record import RunSettings, fingerprint_in_1
 from ..series import Series
-from .job import Job, Options
+from .job import Job, Options, read_mask
 
 
-def made_from(result: Result, series: Series) -> bool:
-    """Whether `series` is the input of `result`. One of 0.1.0 that had a mask cannot tell."""
-    return _has_input(result, Job(series, Options(), None, None, None))
+def made_from(result: Result, series: Series, options: Options | None = None) -> bool:
+    """Whether `series` is the input of `result`. One of 0.1.0 also needs its mask, in `options`."""
+    mask = options.mask if options and result.meta.settings.mask else None
+    return _has_input(result, Job(series, Options(), read_mask(mask, series), None, None))
 
 
 def obstacle(old: Result, job: Job) -> str | None:

@@ -9,10 +9,12 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+import msgspec
 import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
 
+from ..io.results import Record
 from ..maps import Maps, Status
 from ..motion import Motion
 from ..series import Series
@@ -35,6 +37,7 @@ def write_page(
     maps: Maps | None,
 ) -> None:
     """`record` is the result's result.json. What is None is left off the page."""
+    meta = msgspec.convert(record, Record)
     step = math.ceil(math.sqrt(after.frames.size / MOST_SAMPLES))
     data = _images(before, after, motion, maps_before, maps, step)
     qualities = record["quality"]["slices"]
@@ -45,15 +48,15 @@ def write_page(
     absent = {"no-pair": before, "no-motion": motion, "no-fit": maps}
     page = Template(asset("page.html")).substitute(
         name=escape(record["name"]),
-        summary=escape(wording.summary(record)),
+        summary=escape(wording.summary(meta)),
         classes=" ".join(name for name, part in absent.items() if part is None),
         after=" after correction" if motion else "",
         verdicts="\n".join(_verdicts(record, step)),
         settings="\n".join(
             f"<dt>{escape(name)}</dt><dd>{escape(value)}</dd>"
-            for name, value in wording.settings(record).items()
+            for name, value in wording.settings(meta).items()
         ),
-        citations="\n".join(f"<li>{escape(line)}</li>" for line in wording.citations(record)),
+        citations="\n".join(f"<li>{escape(line)}</li>" for line in wording.citations(meta)),
         css=asset("page.css"),
         script=asset("charts.js") + asset("page.js"),
         data=json.dumps(data, allow_nan=False).replace("<", "\\u003c"),

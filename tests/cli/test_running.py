@@ -11,6 +11,7 @@ import t1reg_classic as t1
 from t1reg_classic import io
 from t1reg_classic.cli import main
 from t1reg_classic.io.formats import nifti
+from t1reg_classic.registration import METHODS, Method
 from t1reg_classic.simulate import simulate
 
 SMALL = {"shape": (72, 60), "spacing_mm": 2.4}
@@ -52,10 +53,25 @@ def test_the_baseline_runs_its_preset_through_the_same_pipeline(preset, monkeypa
     def shift(problem):
         return np.ones((2, 8, 60, 72), np.float32)
 
-    monkeypatch.setitem(t1.registration.METHODS, f"elastix-{preset}", shift)
+    name = f"elastix-{preset}"
+    monkeypatch.setitem(METHODS, name, replace(METHODS[name], function=shift))
     t1moco(f"baseline elastix Doe_Jane --preset {preset}")
     result = t1.open_result(f"t1moco-results/elastix-{preset}")
     assert (result.motion.displacement_mm == 1).all() and result.has_maps
+
+
+def test_a_method_is_one_entry(monkeypatch):
+    def shift(problem):
+        step_mm = {"sparse": 1, "dense": 2}[problem.settings.region]
+        return np.full((2, *problem.frames.shape), step_mm, np.float32)
+
+    monkeypatch.setitem(METHODS, "toy", Method(shift, "Toy et al. 1999.", ("region",)))
+    t1moco("register Doe_Jane --method toy --region dense")
+    result = t1.open_result("t1moco-results/toy")
+    assert (result.motion.displacement_mm == 2).all()
+    assert "Toy et al. 1999." in (result.folder / "report.html").read_text("utf-8")
+    assert "--region dense, not sparse" in t1moco("register Doe_Jane --method toy", 1).stderr
+    assert "only for" in t1moco("register Doe_Jane --method toy --template pca", 2).stderr
 
 
 def test_only_the_key_holds_the_inputs_path(simulation):
