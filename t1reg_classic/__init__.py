@@ -21,7 +21,7 @@ _HOMES = {
     "Status": "maps",
     "SyntheticHaematocrit": "analysis.ecv",
     "T1MocoError": "errors",
-    "ecv": "analysis.ecv",
+    "ecv": "measuring",
     "fit": "fitting",
     "open_result": "io.results",
     "process": "pipeline",
@@ -30,7 +30,7 @@ _HOMES = {
     "run_batch": "batch",
     "save_ecv": "report.regions",
     "save_segments": "report.regions",
-    "segments": "analysis.segments",
+    "segments": "measuring",
     "set_threads": "threads",
 }
 __all__ = list(_HOMES)

@@ -17,6 +17,7 @@ LAYERS = [
     {"report"},
     {"export"},
     {"pipeline"},
+    {"measuring"},
     {"batch"},
     {"review"},
     {"training"},

@@ -1,8 +1,7 @@
 """Extracellular volume from a native and a post-contrast result."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,16 +9,30 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..geometry import Geometry
-from ..heart.aha import Region, blood_pool, wall_and_cavity, wall_regions
-from ..heart.outline import Outline, Placed, place
-from ..io.results import Result, open_result
-from .pairing import match_post
-from .segments import Measured, Table, check_point_order, heading, median, statistics, verdict_of
+from ..heart.aha import Region, blood_pool, parts_of, wall_regions
+from ..heart.outline import Outline, Placed
+from ..io.results import Result
+from ..verdict import SegmentQuality, Verdict
+from .pairing import LEAST_LIKENESS, SURE_LIKENESS, Alignment, align_post, facing_slice
+from .segments import (
+    Exclusions,
+    Measured,
+    Row,
+    Table,
+    doubts,
+    heading,
+    judged,
+    median,
+    placed_on,
+    statistics,
+)
 
 HAEMATOCRIT_RANGE = (0.1, 0.75)
 # Contrast at least halves blood T1 in any usual dose and delay.
 _MOST_POST_SHARE = 0.75
-_VERDICTS = ["pass", "review", "fail"]
+
+# By native and post-contrast slice.
+Alignments = dict[tuple[int, int], Alignment]
 
 
 @dataclass(frozen=True)
@@ -47,6 +60,9 @@ class Ecv:
     table: Table
     record: dict[str, Any]
 
+    def __repr__(self) -> str:
+        return f"<Ecv of {self.record['native']} and {self.record['post']}>"
+
 
 def as_haematocrit(value: float | str) -> float:
     """A measured haematocrit as a fraction, from 0.42, 42 or "42%". The ranges do not overlap."""
@@ -62,107 +78,187 @@ def as_haematocrit(value: float | str) -> float:
 
 
 def ecv(
-    native: Result | Path | str,
-    post: Result | Path | str,
-    outlines: Outline | Sequence[Outline],
-    haematocrit: float | str | SyntheticHaematocrit,
+    native: Result,
+    post: Result,
+    outlines: Outline | Sequence[Outline] | None = None,
+    haematocrit: float | str | SyntheticHaematocrit | None = None,
+    *,
+    exclude: Exclusions | None = None,
+    alignments: Alignments | None = None,
 ) -> Ecv:
     """ECV = (1 - haematocrit) x the change in 1/T1, over that change in blood.
 
-    The outlines belong to the native result, and each slice that they mark is measured.
+    Args:
+        outlines: On the native result; by default its own contours.
+        exclude: As for `segments`.
+        alignments: Keeps the slow part of the work between calls on the same two maps.
 
     Raises:
-        InputError: The results are swapped, or their slices do not correspond.
+        InputError: The results are swapped, of two examinations, or of other slices.
     """
     if not isinstance(haematocrit, SyntheticHaematocrit):
-        haematocrit = as_haematocrit(haematocrit)
-    native, post = (r if isinstance(r, Result) else open_result(r) for r in (native, post))
+        haematocrit = as_haematocrit("nothing" if haematocrit is None else haematocrit)
+    examinations = {result.meta.acquisition.examination for result in (native, post)}
+    if len(examinations - {""}) > 1:
+        raise InputError(
+            f"{native.name} and {post.name} come from different patients or examinations, "
+            "by their headers; give a native and a post-contrast scan of one examination"
+        )
     geometry = native.maps.geometry
-    outlines = [outlines] if isinstance(outlines, Outline) else outlines
-    marked = [placed for outline in outlines for placed in place(outline, geometry, native)]
+    given = outlines if isinstance(outlines, Sequence) else [outlines]
+    marked = [placed for outline in given for placed in placed_on(native, outline)]
     if len({placed.slice_index for placed in marked}) < len(marked) or not marked:
         raise InputError("give one outline for each slice, and name its slice")
+
+    pair = _Pair(native, post, haematocrit, {} if alignments is None else alignments)
     volumes = np.full((3, *geometry.shape), np.nan, np.float32)
-    slices, facts = [], []
+    table, facts, refusals = Table((), tuple(_differences(native, post))), [], []
     for placed in marked:
-        images, measured, fact = _one_slice(native, post, placed, haematocrit)
+        try:
+            images, part, fact = _measure(pair, placed, (exclude or {}).get(placed.slice_index, ()))
+        except InputError as error:
+            # A stack's post-contrast scan often covers only some of the slices that have a heart.
+            if placed.outline.mask is not None or len(refusals) == len(marked) - 1:
+                raise
+            refusals.append(f"slice {placed.slice_index} has no ECV, since {error}")
+            continue
         volumes[..., placed.slice_index] = images
-        slices.append(measured)
+        table += part
         facts.append(fact)
     record: dict[str, Any] = {"native": native.name, "post": post.name, "slices": facts}
     if isinstance(haematocrit, SyntheticHaematocrit):
         record["synthetic_haematocrit"] = {"a_ms": haematocrit.a_ms, "b": haematocrit.b}
-    return Ecv(volumes[0], volumes[1], volumes[2], geometry, Table(tuple(slices)), record)
+    table += Table((), tuple(refusals))
+    return Ecv(volumes[0], volumes[1], volumes[2], geometry, table, record)
 
 
-def _one_slice(
-    native: Result, post: Result, placed: Placed, haematocrit: float | SyntheticHaematocrit
-) -> tuple[list[NDArray[Any]], Measured, dict[str, Any]]:
-    index, maps = placed.slice_index, native.maps
-    wall, cavity = wall_and_cavity(placed)
-    regions = wall_regions(placed, wall, cavity)
-    check_point_order(placed, maps.geometry)
-    match = match_post(native, post, index, wall | cavity)
-    before, before_sd = maps.t1_ms[:, :, index], maps.t1_sd_ms[:, :, index]
-    after, after_sd = match.t1_ms, match.t1_sd_ms
-    blood = blood_pool(placed, wall, cavity, (before, before_sd), (after, after_sd))
-    blood_before, blood_after = _blood_t1_ms(native, post, placed, before, after, blood, wall)
-    verdicts = [match.verdict(), verdict_of(native, index), verdict_of(post, match.slice_index)]
+@dataclass(frozen=True, eq=False)
+class _Pair:
+    native: Result
+    post: Result
+    haematocrit: float | SyntheticHaematocrit
+    alignments: Alignments
 
-    synthetic = isinstance(haematocrit, SyntheticHaematocrit)
-    if isinstance(haematocrit, SyntheticHaematocrit):
-        haematocrit = haematocrit.a_ms / blood_before + haematocrit.b
-        if not HAEMATOCRIT_RANGE[0] <= haematocrit <= HAEMATOCRIT_RANGE[1]:
-            raise InputError(
-                f"a native blood T1 of {blood_before:.0f} ms gives a synthetic haematocrit of "
-                f"{haematocrit:.3g}; give A and B for T1 in ms and haematocrit as a fraction"
-            )
-    gain = 100 * (1 - haematocrit) / (1 / blood_after - 1 / blood_before)
+    @property
+    def title(self) -> str:
+        return f"the slices of {self.native.name} and {self.post.name}"
+
+    def aligned(self, index: int, centre: NDArray[Any]) -> tuple[Alignment, int]:
+        grids = self.native.maps.geometry, self.post.maps.geometry
+        to_post, post_index = facing_slice(*grids, index, centre, self.title)
+        if (index, post_index) not in self.alignments:
+            found = align_post(self.native, index, self.post, post_index, to_post)
+            self.alignments[index, post_index] = found
+        return self.alignments[index, post_index], post_index
+
+
+def _measure(
+    pair: _Pair, placed: Placed, excluded: Collection[int]
+) -> tuple[list[NDArray[Any]], Table, dict[str, Any]]:
+    native, post, index = pair.native, pair.post, placed.slice_index
+    parts = parts_of(placed)
+    ventricle = parts.wall | parts.cavity
+    aligned, post_index = pair.aligned(index, parts.centre)
+    before, before_sd = native.maps.t1_ms[:, :, index], native.maps.t1_sd_ms[:, :, index]
+    after, after_sd = aligned.t1_ms, aligned.t1_sd_ms
+    blood = blood_pool(parts, (before, before_sd), (after, after_sd))
+    blood_ms = _blood_t1_ms(pair, placed, before, after, blood, parts.wall)
+    likeness = aligned.likeness(ventricle, placed.spacing_mm)
+    if likeness < LEAST_LIKENESS:
+        raise InputError(
+            f"{pair.title} do not correspond: after alignment the hearts still differ "
+            f"(likeness {likeness:.2f}); give the same slice of the same examination"
+        )
+    alike = Verdict.PASS if likeness >= SURE_LIKENESS else Verdict.REVIEW
+
+    haematocrit = _haematocrit(pair.haematocrit, blood_ms[0])
+    gain = 100 * (1 - haematocrit) / (1 / blood_ms[1] - 1 / blood_ms[0])
     ecv_pct = gain * (1 / after - 1 / before)
     sd_pct = gain * np.hypot(after_sd / after**2, before_sd / before**2)
 
+    def qualities(region: Region) -> list[SegmentQuality | None]:
+        there = aligned.in_post(region.pixels, post.maps.geometry.shape)
+        return [judged(native, index, region.pixels), judged(post, post_index, there)]
+
+    synthetic = isinstance(pair.haematocrit, SyntheticHaematocrit)
     common = {
         "haematocrit": round(haematocrit, 4),
         "haematocrit_from": "synthetic" if synthetic else "measured",
-        "verdict": max(map(str, verdicts), key=_VERDICTS.index),
     }
-    regions.append(blood)
-    rows = [
-        heading(native, placed, region)
-        | statistics(ecv_pct, sd_pct, region, "ecv", "pct")
-        | {
-            "t1_native_median_ms": median(before, region),
-            "t1_post_median_ms": median(after, region),
-        }
-        | common
-        for region in regions
-    ]
+    regions, rows = [*wall_regions(placed, parts, excluded), blood], []
+    of_blood = qualities(blood)
+    for region in regions:
+        row = heading(native, placed, region) | statistics(ecv_pct, sd_pct, region, "ecv", "pct")
+        row["t1_native_median_ms"] = median(before, region)
+        row["t1_post_median_ms"] = median(after, region)
+        four = [*qualities(region), *of_blood]
+        row["ecv_uncertainty_pct"] = _uncertainty_pct(row, blood_ms, gain, four)
+        verdict = Verdict.worst([alike, *(quality.verdict for quality in four if quality)])
+        rows.append(row | common | {"verdict": str(verdict) if row["pixels"] else None})
     fact = common | {
+        "verdict": str(Verdict.worst(row["verdict"] for row in rows if row["verdict"])),
         "slice": index,
-        "post_slice": match.slice_index,
-        "blood_t1_native_ms": blood_before,
-        "blood_t1_post_ms": blood_after,
-        "shift_mm": round(match.shift_mm, 2),
-        "likeness": round(match.likeness, 3),
+        "post_slice": post_index,
+        "blood_t1_native_ms": blood_ms[0],
+        "blood_t1_post_ms": blood_ms[1],
+        "shift_mm": round(float(aligned.shift_mm[ventricle].mean()), 2),
+        "likeness": round(likeness, 3),
         "endo_margin_pct": placed.outline.endo_margin_pct,
         "epi_margin_pct": placed.outline.epi_margin_pct,
     }
-    return [ecv_pct, sd_pct, after], Measured(placed, regions, rows, ecv_pct, maps.geometry), fact
+    unlike = f"{pair.title} match poorly (likeness {likeness:.2f}); see the overlay"
+    warnings = doubts(rows) if alike is Verdict.PASS else (unlike,)
+    measured = Measured(placed, regions, rows, ecv_pct)
+    return [ecv_pct, sd_pct, after], Table((measured,), warnings), fact
+
+
+def _haematocrit(given: float | SyntheticHaematocrit, native_blood_ms: float) -> float:
+    if not isinstance(given, SyntheticHaematocrit):
+        return given
+    haematocrit = given.a_ms / native_blood_ms + given.b
+    if not HAEMATOCRIT_RANGE[0] <= haematocrit <= HAEMATOCRIT_RANGE[1]:
+        raise InputError(
+            f"a native blood T1 of {native_blood_ms:.0f} ms gives a synthetic haematocrit of "
+            f"{haematocrit:.3g}; give A and B for T1 in ms and haematocrit as a fraction"
+        )
+    return haematocrit
+
+
+def _uncertainty_pct(
+    row: Row, blood_ms: tuple[float, float], gain: float, four: list[SegmentQuality | None]
+) -> float | None:
+    """The uncertainties of the region's and the blood's two T1 values, added in quadrature."""
+    t1_ms = [row["t1_native_median_ms"], row["t1_post_median_ms"], *blood_ms]
+    uncertainties_ms = [quality and quality.uncertainty_ms for quality in four]
+    if None in (*t1_ms, *uncertainties_ms) or row["region"] == "blood":
+        return None
+    rates = np.divide(np.array(uncertainties_ms), np.square(t1_ms))
+    rates[2:] *= (1 / t1_ms[1] - 1 / t1_ms[0]) / (1 / t1_ms[3] - 1 / t1_ms[2])
+    return round(gain * float(np.linalg.norm(rates)), 2)
+
+
+def _differences(native: Result, post: Result) -> Iterator[str]:
+    first, second = native.record, post.record
+    if (a := first["series"]["scheme"]) != (b := second["series"]["scheme"]):
+        yield f"the schemes differ ({a} and {b}), which biases ECV"
+    a, b = (record["settings"]["fit"]["efficiency_factor"] for record in (first, second))
+    if a != b:
+        yield f"the efficiency factors differ ({a:g} and {b:g}), which biases ECV"
 
 
 def _blood_t1_ms(
-    native: Result,
-    post: Result,
+    pair: _Pair,
     placed: Placed,
     before: NDArray[Any],
     after: NDArray[Any],
     blood: Region,
     wall: NDArray[np.bool_],
 ) -> tuple[float, float]:
+    native, post = pair.native, pair.post
     first, second = median(before, blood), median(after, blood)
     if first is None or second is None:
         empty = native if first is None else post
-        raise placed.outline.error(f"its blood pool has no valid T1 in {empty.folder}")
+        raise placed.outline.error(f"its blood pool has no valid T1 in {empty.name}")
     if second > _MOST_POST_SHARE * first:
         cause = (
             "they are swapped; give the native result first"
@@ -170,13 +266,13 @@ def _blood_t1_ms(
             else "they are not a native and a post-contrast scan; give one of each"
         )
         raise InputError(
-            f"blood T1 is {first:.0f} ms in {native.folder} and {second:.0f} ms in {post.folder}, "
+            f"blood T1 is {first:.0f} ms in {native.name} and {second:.0f} ms in {post.name}, "
             f"but contrast shortens it severalfold: {cause}"
         )
     wall_ms = median(before, Region("wall", wall))
     if wall_ms is not None and wall_ms >= first:
         raise placed.outline.error(
-            f"its blood has a T1 of {first:.0f} ms in {native.folder} and its wall {wall_ms:.0f} "
+            f"its blood has a T1 of {first:.0f} ms in {native.name} and its wall {wall_ms:.0f} "
             "ms, but native blood has the longer T1; check that the scan is native and the mask "
             "its own, or name the labels with --blood-label and --wall-label"
         )

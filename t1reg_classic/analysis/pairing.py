@@ -1,20 +1,18 @@
 """Bringing a post-contrast slice onto a native one, which comes from another breath-hold."""
 
-import logging
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from .. import fitting, registration
 from ..errors import InputError
 from ..geometry import Geometry
+from ..heart.plane import Mask
 from ..io.results import Result
+from ..motion import Motion
 from ..series import Series
-
-log = logging.getLogger(__name__)
 
 MOST_TILT_DEG = 10.0
 MOST_GAP_MM = 4.0  # half a usual slice
@@ -24,72 +22,82 @@ _SURROUNDINGS_MM = 15.0
 
 
 @dataclass(frozen=True, eq=False)
-class Match:
-    """A post-contrast slice's (X, Y) maps on the native grid.
+class Alignment:
+    """A post-contrast slice on the native grid. It does not depend on the contours.
 
     Attributes:
-        shift_mm: The heart's mean displacement between the scans.
-        likeness: How well the edges around the heart agree after alignment, from 0 to 1.
+        shift_mm: (X, Y), how far each pixel moved between the scans.
+        source: (2, X, Y), each pixel's voxel position in the post-contrast slice.
+        images: The native and the aligned post-contrast image, each nearly recovered.
     """
 
     t1_ms: NDArray[np.float32]
     t1_sd_ms: NDArray[np.float32]
-    slice_index: int
-    shift_mm: float
-    likeness: float
-    title: str
+    shift_mm: NDArray[np.float32]
+    source: NDArray[np.float64]
+    images: tuple[NDArray[np.float32], NDArray[np.float32]]
 
-    def verdict(self) -> str:
-        """Pass or review. Raises InputError if the two do not show the same anatomy."""
-        if self.likeness < LEAST_LIKENESS:
-            raise InputError(
-                f"{self.title} do not correspond: after alignment the hearts still differ "
-                f"(likeness {self.likeness:.2f}); give the same slice of the same examination"
-            )
-        if self.likeness < SURE_LIKENESS:
-            log.warning(
-                "%s match poorly (likeness %.2f); see the overlay", self.title, self.likeness
-            )
-            return "review"
-        return "pass"
+    def in_post(self, pixels: Mask, shape: tuple[int, ...]) -> Mask:
+        """The pixels of the post-contrast slice that these native ones show."""
+        there = np.zeros(shape[:2], bool)
+        i, j = np.rint(self.source[:, pixels]).astype(int)
+        there[i.clip(0, shape[0] - 1), j.clip(0, shape[1] - 1)] = True
+        return there
+
+    def likeness(self, ventricle: Mask, spacing_mm: tuple[float, float]) -> float:
+        """The correlation of the edges' directions around the heart, which contrast leaves be."""
+        from scipy import ndimage
+
+        marked, reach = np.argwhere(ventricle), int(1.5 * _SURROUNDINGS_MM / min(spacing_mm)) + 4
+        box = tuple(map(slice, np.maximum(marked.min(0) - reach, 0), marked.max(0) + reach + 1))
+        first, second = (image[box] for image in self.images)
+        near = ndimage.distance_transform_edt(~ventricle[box], spacing_mm) <= _SURROUNDINGS_MM
+        known = near & ndimage.binary_erosion(np.isfinite(first + second), iterations=3)
+        if known.sum() < near.sum() / 4:
+            return 0.0
+        edges = []
+        for image in (first, second):
+            smooth = ndimage.gaussian_filter(np.nan_to_num(image), np.divide(1.5, spacing_mm))
+            along, across = np.gradient(smooth.astype(float), *spacing_mm)
+            slope = (along + 1j * across)[known]
+            if not slope.any():
+                return 0.0
+            # Squaring makes an edge and its reverse the same; strong edges all count alike.
+            edge = slope**2 / (np.abs(slope) ** 2 + np.abs(slope).mean() ** 2)
+            edges.append(edge / np.linalg.norm(edge))
+        return max(float(np.vdot(*edges).real), 0.0)
 
 
-def match_post(native: Result, post: Result, index: int, heart: NDArray[np.bool_]) -> Match:
+def align_post(
+    native: Result, index: int, post: Result, post_index: int, to_post: NDArray[np.float64]
+) -> Alignment:
     """Align by patient geometry, then by the images; resample the frames once and fit them."""
-    title = f"the slices of {native.folder} and {post.folder}"
-    centre = np.argwhere(heart).mean(axis=0)
-    to_post, post_index = facing_slice(native.geometry, post.maps.geometry, index, centre, title)
-    _warn_of_differences(native, post)
-    spacing_mm = native.geometry.spacing_mm
-    grid = np.indices(heart.shape, dtype=float)
+    spacing_mm, series = native.geometry.spacing_mm, post.corrected
+    assert series.times_ms is not None
+    grid = np.indices(native.geometry.shape[:2], dtype=float)
 
-    def sample(image: NDArray[Any], at: NDArray[Any]) -> NDArray[Any]:
-        return _resample(image, np.tensordot(to_post[:, :2], at, 1) + to_post[:, 2, None, None])
+    def in_post(at: NDArray[Any]) -> NDArray[Any]:
+        return np.tensordot(to_post[:, :2], at, 1) + to_post[:, 2, None, None]
 
-    fixed, moving = _recovered(native.corrected, index), _recovered(post.corrected, post_index)
-    near = ndimage.distance_transform_edt(~heart, spacing_mm) <= _SURROUNDINGS_MM
-    field_mm = registration.align(sample(moving, grid), fixed, spacing_mm)
-    at = grid + np.moveaxis(field_mm / spacing_mm, -1, 0)
+    frames, fixed = series.frames[:, :, post_index], native.corrected.frames[:, :, index]
+    fixed = np.abs(fixed[..., _latest(native.corrected, index)]).mean(axis=-1)
+    latest = _latest(series, post_index)
+    moving = np.abs(_sampled(frames[..., latest], in_post(grid))).mean(axis=-1)
+    field_mm = registration.align(moving, fixed, spacing_mm)
+    source = in_post(grid + np.moveaxis(field_mm / spacing_mm, -1, 0))
 
-    source = post.corrected
-    assert source.times_ms is not None
-    frames = np.stack([sample(frame.T, at) for frame in source.frames[:, :, post_index].T], axis=-1)
+    frames = _sampled(frames, source)
     aligned = Series.from_array(
-        frames if source.signed else np.maximum(frames, 0),
-        source.times_ms[post_index],
+        frames if series.signed else np.maximum(frames, 0),
+        series.times_ms[post_index],
         spacing_mm,
-        source.scheme,
-        signed=source.signed,
+        series.scheme,
+        signed=series.signed,
     )
     maps = fitting.fit(aligned, **post.record["settings"]["fit"])
-    return Match(
-        maps.t1_ms[:, :, 0],
-        maps.t1_sd_ms[:, :, 0],
-        post_index,
-        float(np.linalg.norm(field_mm[heart], axis=-1).mean()),
-        _likeness(sample(moving, at), fixed, near, spacing_mm),
-        title,
-    )
+    images = fixed, np.abs(frames[..., latest]).mean(axis=-1)
+    shift_mm = np.linalg.norm(field_mm, axis=-1)
+    return Alignment(maps.t1_ms[:, :, 0], maps.t1_sd_ms[:, :, 0], shift_mm, source, images)
 
 
 def facing_slice(
@@ -120,46 +128,19 @@ def facing_slice(
     )
 
 
-def _warn_of_differences(native: Result, post: Result) -> None:
-    schemes = [result.record["series"]["scheme"] for result in (native, post)]
-    if schemes[0] != schemes[1]:
-        log.warning("the schemes differ (%s and %s), which biases ECV", *schemes)
-    factors = [result.record["settings"]["fit"]["efficiency_factor"] for result in (native, post)]
-    if factors[0] != factors[1]:
-        log.warning("the efficiency factors differ (%g and %g), which biases ECV", *factors)
-
-
-def _recovered(series: Series, index: int) -> NDArray[np.float32]:
-    """The mean of the latest frames, whose contrast depends least on T1."""
+def _latest(series: Series, index: int) -> NDArray[np.intp]:
+    """The two frames whose contrast depends least on T1."""
     assert series.times_ms is not None
-    latest = np.argsort(series.times_ms[index])[-2:]
-    return np.abs(series.frames[:, :, index, latest]).mean(axis=-1)
+    return np.argsort(series.times_ms[index])[-2:]
 
 
-def _resample(image: NDArray[Any], at: NDArray[Any]) -> NDArray[Any]:
-    """Cubic, and NaN outside the image or beside a missing sample."""
-    known = np.isfinite(image)
-    at = np.round(at, 4)  # so that the edge of an identical grid is not outside
-    values = ndimage.map_coordinates(np.where(known, image, 0), at, order=3, mode="nearest")
-    inside = ndimage.map_coordinates(known.astype(np.float32), at, order=1) > 0.999
-    return np.where(inside, values, np.nan)
-
-
-def _likeness(
-    first: NDArray[Any], second: NDArray[Any], near: NDArray[Any], spacing_mm: tuple[float, float]
-) -> float:
-    """The correlation of the edges' directions, which contrast leaves as they are."""
-    known = near & ndimage.binary_erosion(np.isfinite(first + second), iterations=3)
-    if known.sum() < near.sum() / 4:
-        return 0.0
-    edges = []
-    for image in (first, second):
-        smooth = ndimage.gaussian_filter(np.nan_to_num(image), np.divide(1.5, spacing_mm))
-        along, across = np.gradient(smooth.astype(float), *spacing_mm)
-        slope = (along + 1j * across)[known]
-        if not slope.any():
-            return 0.0
-        # Squaring makes an edge and its reverse the same; strong edges all count alike.
-        edge = slope**2 / (np.abs(slope) ** 2 + np.abs(slope).mean() ** 2)
-        edges.append(edge / np.linalg.norm(edge))
-    return max(float(np.vdot(*edges).real), 0.0)
+def _sampled(frames: NDArray[Any], at: NDArray[Any]) -> NDArray[Any]:
+    """(X, Y, frames) at (2, X', Y') voxel positions, as a motion on a grid that holds both."""
+    (width, height), count = at.shape[1:], frames.shape[2]
+    x, y = np.maximum(frames.shape[:2], (width, height))
+    padded = np.pad(frames, ((0, x - frames.shape[0]), (0, y - frames.shape[1]), (0, 0)), "edge")
+    field = np.zeros((x, y, 1, count, 2), np.float32, order="F")
+    field[:width, :height] = (at - np.indices((width, height))).transpose(1, 2, 0)[:, :, None, None]
+    moved = Motion(field, Geometry.from_spacing((x, y, 1), 1)).warp(padded[:, :, None])
+    outside = (at[0] > frames.shape[0] - 0.5) | (at[1] > frames.shape[1] - 0.5)
+    return np.where(outside[..., None], np.nan, moved[:width, :height, 0])

@@ -1,24 +1,24 @@
 """T1 by AHA segment, or by label."""
 
-import logging
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..geometry import Geometry
-from ..heart.aha import Region, blood_pool, wall_and_cavity, wall_regions
+from ..heart.aha import Region, blood_pool, parts_of, wall_regions
 from ..heart.outline import Outline, Placed, place
-from ..io.results import Result, open_result
+from ..io.results import Result
 from ..maps import Maps
-
-log = logging.getLogger(__name__)
+from ..verdict import SegmentQuality, Verdict
+from .quality import judge
 
 MAX_LABELS = 1000
 
 Row = dict[str, Any]
+# By slice, the AHA segments to leave out.
+Exclusions = Mapping[int, Collection[int]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,54 +29,76 @@ class Measured:
     regions: list[Region]
     rows: list[Row]
     image: NDArray[Any]
-    geometry: Geometry
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Measurements of one or more slices. Tables can be added together."""
+    """Measurements of one or more slices. Tables can be added together.
+
+    Attributes:
+        warnings: Sentences on what makes some rows doubtful. They hold no path.
+    """
 
     slices: tuple[Measured, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     @property
     def rows(self) -> list[Row]:
         return [row for part in self.slices for row in part.rows]
 
     def __add__(self, other: "Table") -> "Table":
-        return Table(self.slices + other.slices)
+        return Table(self.slices + other.slices, self.warnings + other.warnings)
+
+    def __repr__(self) -> str:
+        return f"<Table of {len(self.rows)} rows in {len(self.slices)} slice(s)>"
 
 
-def segments(source: Result | Maps | Path | str, outline: Outline) -> Table:
+def segments(
+    source: Result | Maps, outline: Outline | None = None, *, exclude: Exclusions | None = None
+) -> Table:
     """T1 in each AHA segment, the septum, the whole wall and the blood pool.
 
-    An outline without insertion points is a plain label map, and gives a row for each label.
+    A mask with neither points nor a level is a plain label map, and gives a row for each label.
+    An excluded segment keeps an empty row, and its pixels leave the septum and the wall.
     """
-    source = open_result(source) if isinstance(source, str | Path) else source
     result, maps = (source, source.maps) if isinstance(source, Result) else (None, source)
-    slices = []
-    for placed in place(outline, maps.geometry, result):
-        t1_ms, sd_ms = (image[:, :, placed.slice_index] for image in (maps.t1_ms, maps.t1_sd_ms))
+    scanner_ms = result.scanner_t1_ms if result else None
+    table = Table()
+    for placed in placed_on(source, outline):
+        index = placed.slice_index
+        t1_ms, sd_ms = (image[:, :, index] for image in (maps.t1_ms, maps.t1_sd_ms))
         if placed.points is None:
             regions = _by_label(placed)
         else:
-            wall, cavity = wall_and_cavity(placed)
-            regions = wall_regions(placed, wall, cavity)
-            regions.append(blood_pool(placed, wall, cavity, (t1_ms, sd_ms)))
-            check_point_order(placed, maps.geometry)
-        verdict = {"verdict": verdict_of(result, placed.slice_index)}
-        rows = [
-            heading(result, placed, region) | statistics(t1_ms, sd_ms, region, "t1", "ms") | verdict
-            for region in regions
-        ]
-        slices.append(Measured(placed, regions, rows, t1_ms, maps.geometry))
-    return Table(tuple(slices))
+            parts = parts_of(placed)
+            regions = wall_regions(placed, parts, (exclude or {}).get(index, ()))
+            regions.append(blood_pool(parts, (t1_ms, sd_ms)))
+        rows = []
+        for region in regions:
+            quality = judged(result, index, region.pixels) if result else None
+            row = heading(result, placed, region) | statistics(t1_ms, sd_ms, region, "t1", "ms")
+            row["t1_uncertainty_ms"] = quality and quality.uncertainty_ms
+            row["verdict"] = quality and str(quality.verdict)
+            if scanner_ms is not None:
+                row["scanner_t1_median_ms"] = median(scanner_ms[:, :, index], region)
+            rows.append(row)
+        table += Table((Measured(placed, regions, rows, t1_ms),), doubts(rows))
+    return table
+
+
+def placed_on(source: Result | Maps, outline: Outline | None) -> list[Placed]:
+    outline = outline or Outline()
+    if isinstance(source, Maps):
+        return place(outline, source.geometry, [None] * source.geometry.shape[2])
+    motion = None if outline.frame is None else source.motion
+    return place(outline, source.maps.geometry, source.hearts, motion)
 
 
 def heading(result: Result | None, placed: Placed, region: Region) -> Row:
     return {
         "result": result and result.name,
         "slice": placed.slice_index,
-        "level": placed.outline.level,
+        "level": placed.level,
         "segment": region.segment,
         "region": region.name,
     }
@@ -84,8 +106,8 @@ def heading(result: Result | None, placed: Placed, region: Region) -> Row:
 
 def statistics(image: NDArray[Any], sd: NDArray[Any], region: Region, what: str, unit: str) -> Row:
     """Figures over the region's valid pixels; None where there are too few."""
-    valid = region.pixels & np.isfinite(image)
-    values, count = image[valid].astype(float), int(region.pixels.sum())
+    values = image[region.pixels].astype(float)
+    count, values = values.size, values[np.isfinite(values)]
     figures = {
         "mean": values.mean() if values.size else None,
         "median": median(image, region),
@@ -99,32 +121,25 @@ def statistics(image: NDArray[Any], sd: NDArray[Any], region: Region, what: str,
 
 
 def median(image: NDArray[Any], region: Region) -> float | None:
-    values = image[region.pixels & np.isfinite(image)]
+    values = image[region.pixels]
+    values = values[np.isfinite(values)]
     return round(float(np.median(values)), 2) if values.size else None
 
 
-def verdict_of(result: Result | None, slice_index: int) -> str | None:
-    """The slice's quality verdict, with a warning unless it passed."""
-    if result is None:
+def judged(result: Result, index: int, pixels: NDArray[np.bool_]) -> SegmentQuality | None:
+    """None for a region with no pixels, which has no value to distrust."""
+    if not pixels.any():
         return None
-    verdict = str(result.record["quality"]["slices"][slice_index]["verdict"])
-    if verdict != "pass":
-        log.warning("%s, slice %d: the verdict is %s", result.folder, slice_index, verdict)
-    return verdict
+    return judge(result.meta.quality.slices[index], result.maps, index, pixels)
 
 
-def check_point_order(placed: Placed, geometry: Geometry) -> None:
-    """Warn of swapped points, which only a truly placed, doubly oblique slice can show."""
-    axes = geometry.affine[:3, :2]
-    normal = np.cross(*(axes / geometry.spacing_mm).T)
-    if placed.points is None or np.abs(normal).min() < 0.2:
-        return
-    _, forward, headward = axes @ (placed.points[0] - placed.points[1])
-    if forward + headward < 0:
-        log.warning(
-            "the anterior insertion point lies below and behind the inferior one in the patient; "
-            "if they are swapped, so are the segments"
-        )
+def doubts(rows: list[Row]) -> tuple[str, ...]:
+    """A sentence for each verdict other than pass, naming one slice's regions that have it."""
+    return tuple(
+        f"{rows[0]['result']}, slice {rows[0]['slice']}: the verdict is {verdict} for {names}"
+        for verdict in (Verdict.FAIL, Verdict.REVIEW)
+        if (names := ", ".join(row["region"] for row in rows if row["verdict"] == verdict))
+    )
 
 
 def _by_label(placed: Placed) -> list[Region]:

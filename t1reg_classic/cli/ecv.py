@@ -53,7 +53,8 @@ def command(
     if len({cell for cell, _ in drawn}) > 1:
         raise InputError(f"{table}: it names several results; keep only the rows of {native}")
 
-    from ..analysis.ecv import SyntheticHaematocrit, as_haematocrit, ecv
+    from ..analysis.ecv import SyntheticHaematocrit, as_haematocrit
+    from ..measuring import ecv
     from ..report.regions import save_ecv
 
     try:

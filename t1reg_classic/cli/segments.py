@@ -37,7 +37,8 @@ def command(
         raise click.UsageError(f"-o names the table, as in {out / 'segments.csv'}.")
     drawn = outlines.outlines_of(table, choices)
 
-    from ..analysis.segments import Table, segments
+    from ..analysis.segments import Table
+    from ..measuring import segments
     from ..report.regions import save_segments
 
     measured, inputs = Table(), [table] if table else []

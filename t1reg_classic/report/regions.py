@@ -67,7 +67,7 @@ def _write_table(
 
 def _overlay(part: Measured, scale: Scale, what: str) -> Panel:
     """The map around the regions, with the outline of the very pixels that each row measures."""
-    view, placed = View.of(part.geometry), part.placed
+    view, placed = View.of(part.placed.geometry), part.placed
     has_segments = placed.points is not None
     shown = [r for r in part.regions if r.segment or r.name == "blood" or not has_segments]
     marked = np.argwhere(view.turn(placed.labels) != 0)
@@ -98,7 +98,7 @@ def _overlay(part: Measured, scale: Scale, what: str) -> Panel:
             ImageDraw.Draw(image).ellipse((x - 5, y - 5, x + 5, y + 5), "white", "black", 2)
             write_text(image, (x, y + (-16 if y < image.height / 2 else 16)), f"RV {name}")
     mark_sides(image, view)
-    title = [what, part.rows[0]["result"], f"slice {placed.slice_index}", placed.outline.level]
+    title = [what, part.rows[0]["result"], f"slice {placed.slice_index}", placed.level]
     return ", ".join(filter(None, title)), image
 
 
