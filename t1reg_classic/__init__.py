@@ -28,8 +28,8 @@ _HOMES = {
     "read": "io",
     "register": "registration",
     "run_batch": "batch",
-    "save_ecv": "report.regions",
-    "save_segments": "report.regions",
+    "save_ecv": "export.tables",
+    "save_segments": "export.tables",
     "segments": "measuring",
     "set_threads": "threads",
 }

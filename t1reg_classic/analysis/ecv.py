@@ -60,6 +60,10 @@ class Ecv:
     table: Table
     record: dict[str, Any]
 
+    @property
+    def title(self) -> str:
+        return "Synthetic ECV" if "synthetic_haematocrit" in self.record else "ECV"
+
     def __repr__(self) -> str:
         return f"<Ecv of {self.record['native']} and {self.record['post']}>"
 
@@ -274,6 +278,6 @@ def _blood_t1_ms(
         raise placed.outline.error(
             f"its blood has a T1 of {first:.0f} ms in {native.name} and its wall {wall_ms:.0f} "
             "ms, but native blood has the longer T1; check that the scan is native and the mask "
-            "its own, or name the labels with --blood-label and --wall-label"
+            "its own, or name the labels with `blood_label=` and `wall_label=`"
         )
     return first, second

@@ -83,7 +83,7 @@ def _label_measures(
         )
     drawn = labels == reference.wall_label
     if not drawn.any():
-        raise InputError(f"no pixel has the wall's label {reference.wall_label}; see --wall-label")
+        raise InputError(f"no pixel has the wall's label {reference.wall_label}; see `wall_label=`")
     if labels.shape[3] == 1:
         return drawn[..., 0], {}
     blood = labels == reference.blood_label

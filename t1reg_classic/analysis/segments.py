@@ -46,6 +46,20 @@ class Table:
     def rows(self) -> list[Row]:
         return [row for part in self.slices for row in part.rows]
 
+    def by_segment(self, column: str) -> dict[int, float]:
+        """Each AHA segment's value. Slices that share a level count by their pixels."""
+        rows = [row for row in self.rows if row["segment"] and row[column] is not None]
+        values = {}
+        for number in sorted({row["segment"] for row in rows}):
+            own = np.array([(r[column], r["pixels"]) for r in rows if r["segment"] == number])
+            values[number] = float(np.average(own[:, 0], weights=own[:, 1]))
+        return values
+
+    def flagged(self) -> set[int]:
+        """The AHA segments whose verdict is not pass."""
+        doubtful = (Verdict.REVIEW, Verdict.FAIL)
+        return {r["segment"] for r in self.rows if r["segment"] and r["verdict"] in doubtful}
+
     def __add__(self, other: "Table") -> "Table":
         return Table(self.slices + other.slices, self.warnings + other.warnings)
 
@@ -61,29 +75,38 @@ def segments(
     A mask with neither points nor a level is a plain label map, and gives a row for each label.
     An excluded segment keeps an empty row, and its pixels leave the septum and the wall.
     """
-    result, maps = (source, source.maps) if isinstance(source, Result) else (None, source)
-    scanner_ms = result.scanner_t1_ms if result else None
-    table = Table()
+    maps, table = source.maps if isinstance(source, Result) else source, Table()
     for placed in placed_on(source, outline):
         index = placed.slice_index
-        t1_ms, sd_ms = (image[:, :, index] for image in (maps.t1_ms, maps.t1_sd_ms))
         if placed.points is None:
             regions = _by_label(placed)
         else:
             parts = parts_of(placed)
             regions = wall_regions(placed, parts, (exclude or {}).get(index, ()))
-            regions.append(blood_pool(parts, (t1_ms, sd_ms)))
-        rows = []
-        for region in regions:
-            quality = judged(result, index, region.pixels) if result else None
-            row = heading(result, placed, region) | statistics(t1_ms, sd_ms, region, "t1", "ms")
-            row["t1_uncertainty_ms"] = quality and quality.uncertainty_ms
-            row["verdict"] = quality and str(quality.verdict)
-            if scanner_ms is not None:
-                row["scanner_t1_median_ms"] = median(scanner_ms[:, :, index], region)
-            rows.append(row)
-        table += Table((Measured(placed, regions, rows, t1_ms),), doubts(rows))
+            regions.append(blood_pool(parts, (maps.t1_ms[:, :, index], maps.t1_sd_ms[:, :, index])))
+        table += _measure(source, placed, regions)
     return table
+
+
+def of_regions(result: Result, index: int, regions: list[Region]) -> Table:
+    """A row for each of one slice's regions, which may be any pixels."""
+    marked = np.any([region.pixels for region in regions], axis=0)
+    return _measure(result, Placed(Outline(), index, marked, None, None, result.geometry), regions)
+
+
+def _measure(source: Result | Maps, placed: Placed, regions: list[Region]) -> Table:
+    result, maps = (source, source.maps) if isinstance(source, Result) else (None, source)
+    index, rows = placed.slice_index, []
+    t1_ms, sd_ms = maps.t1_ms[:, :, index], maps.t1_sd_ms[:, :, index]
+    for region in regions:
+        quality = judged(result, index, region.pixels) if result else None
+        row = heading(result, placed, region) | statistics(t1_ms, sd_ms, region, "t1", "ms")
+        row["t1_uncertainty_ms"] = quality and quality.uncertainty_ms
+        row["verdict"] = quality and str(quality.verdict)
+        if result and result.scanner_t1_ms is not None:
+            row["scanner_t1_median_ms"] = median(result.scanner_t1_ms[:, :, index], region)
+        rows.append(row)
+    return Table((Measured(placed, regions, rows, t1_ms),), doubts(rows))
 
 
 def placed_on(source: Result | Maps, outline: Outline | None) -> list[Placed]:

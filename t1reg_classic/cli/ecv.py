@@ -54,8 +54,8 @@ def command(
         raise InputError(f"{table}: it names several results; keep only the rows of {native}")
 
     from ..analysis.ecv import SyntheticHaematocrit, as_haematocrit
+    from ..export.tables import save_ecv
     from ..measuring import ecv
-    from ..report.regions import save_ecv
 
     try:
         haematocrit = (

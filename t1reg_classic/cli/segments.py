@@ -38,8 +38,8 @@ def command(
     drawn = outlines.outlines_of(table, choices)
 
     from ..analysis.segments import Table
+    from ..export.tables import save_segments
     from ..measuring import segments
-    from ..report.regions import save_segments
 
     measured, inputs = Table(), [table] if table else []
     for cell, outline in drawn:

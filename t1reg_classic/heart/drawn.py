@@ -64,14 +64,14 @@ def check_drawing(placed: Placed, wall: Mask, blood: Mask, centre: NDArray[Any])
         if heart and heart.contour_doubt_mm <= _MOST_DOUBT_MM:
             _check_mask(placed, heart, wall, blood)
     if outline.rv_anterior is not None and placed.points is not None:
-        _check_points(placed, placed.points, wall, centre)
+        check_points(placed.points, wall, centre, placed.spacing_mm)
         _check_order(placed, placed.points, centre)
 
 
 def _mislabelled(placed: Placed, cause: str) -> InputError:
     found = ", ".join(f"{label:g}" for label in np.unique(placed.labels)[:12] if label)
     return placed.outline.error(
-        f"{cause}; its labels are {found}; name the right ones with --blood-label and --wall-label"
+        f"{cause}; its labels are {found}; name the right ones with `blood_label=` and `wall_label=`"
     )
 
 
@@ -96,16 +96,19 @@ def _check_mask(placed: Placed, heart: Heart, wall: Mask, blood: Mask) -> None:
         raise placed.outline.error(f"{cause}; check that it was drawn on this patient and slice")
 
 
-def _check_points(placed: Placed, points: NDArray[Any], wall: Mask, centre: NDArray[Any]) -> None:
-    ring = as_complex_mm(np.argwhere(wall) - centre, placed.spacing_mm)
-    offsets = as_complex_mm(points - centre, placed.spacing_mm)
+def check_points(
+    points: NDArray[Any], wall: Mask, centre: NDArray[Any], spacing_mm: tuple[float, float]
+) -> None:
+    """Refuse (2, 2) insertion points that are off the wall, or do not bound a septum."""
+    ring = as_complex_mm(np.argwhere(wall) - centre, spacing_mm)
+    offsets = as_complex_mm(points - centre, spacing_mm)
     for name, point, offset in zip(("anterior", "inferior"), points, offsets, strict=True):
         gap_mm = np.abs(ring - offset).min()
         if abs(offset) <= np.abs(ring).min() / 2 or gap_mm > _FARTHEST_POINT_MM:
             raise InputError(
                 f"the {name} insertion point {point[0]:.0f},{point[1]:.0f} is {gap_mm:.0f} mm from "
-                f"the wall, whose centre is {centre[0]:.0f},{centre[1]:.0f}; give voxel indices "
-                "from 0, along the first and then the second array axis"
+                f"the wall, whose centre is {centre[0]:.0f},{centre[1]:.0f} "
+                "(voxel indices from 0, first axis first)"
             )
     septum_deg = abs(np.angle(offsets[1] / offsets[0], deg=True))
     if not _SEPTUM_DEG[0] <= septum_deg <= _SEPTUM_DEG[1]:

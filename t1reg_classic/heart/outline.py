@@ -151,7 +151,7 @@ def _chosen(outline: Outline, marked: list[int]) -> list[int]:
         return [outline.slice_index]
     if len(marked) > 1 and (outline.level or outline.rv_anterior is not None):
         raise outline.error(
-            f"{subject} the slices {listed}; name the one that is meant with --slice"
+            f"{subject} the slices {listed}; name the one that is meant with `slice_index=`"
         )
     return marked
 

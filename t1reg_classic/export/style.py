@@ -1,0 +1,65 @@
+"""What every Matplotlib figure shares: its canvas, colours and ranges."""
+
+from dataclasses import dataclass
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import ListedColormap, Normalize
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+from ..report.colours import lipari
+
+
+@dataclass(frozen=True)
+class Style:
+    """The choices for a figure.
+
+    Attributes:
+        limits: The values at the ends of the colour bar; by default around the myocardium's.
+        colours: "lipari", or the name of one of Matplotlib's colour maps.
+        contours: Whether to draw the contours and the insertion points.
+        whole: Whether to show the whole slice, rather than the heart.
+    """
+
+    limits: tuple[float, float] | None = None
+    colours: str = "lipari"
+    contours: bool = True
+    whole: bool = False
+
+    def __post_init__(self) -> None:
+        if self.limits is not None and not -np.inf < self.limits[0] < self.limits[1] < np.inf:
+            raise InputError(f"the range must run from a lower to a higher value: {self.limits}")
+        if self.colours != "lipari" and self.colours not in mpl.colormaps:
+            raise InputError(
+                f"unknown colours {self.colours!r}; choose lipari, or one of Matplotlib's colour "
+                "maps, such as viridis, magma or gray"
+            )
+
+    def scale(self, default: tuple[float, float], missing: str = "black") -> ScalarMappable:
+        own = self.colours == "lipari"
+        colours = ListedColormap(lipari() / 255) if own else mpl.colormaps[self.colours]
+        return ScalarMappable(
+            Normalize(*self.limits or default), colours.with_extremes(bad=missing)
+        )
+
+
+def limits_around(values: ArrayLike, least_share: float) -> tuple[float, float]:
+    """Round limits that hold the values, and reach at least this share of their median each way."""
+    low, middle, high = np.percentile(np.asarray(values), [0, 50, 100])
+    reach = max(least_share * abs(middle), 1.0)
+    step = 5 * 10 ** np.floor(np.log10(reach / 2.5))
+    low, high = min(low, middle - reach), max(high, middle + reach)
+    return float(np.floor(low / step) * step), float(np.ceil(high / step) * step)
+
+
+def canvas(width_in: float, height_in: float, *, arranged: bool = True) -> Figure:
+    """A white figure that pyplot does not know of, so that it needs no screen and is freed."""
+    figure = Figure(
+        (width_in, height_in), facecolor="white", layout="compressed" if arranged else None
+    )
+    FigureCanvasAgg(figure)
+    return figure
