@@ -10,7 +10,7 @@ from matplotlib.patches import Wedge
 from PIL import Image
 
 from ..heart.aha import SEGMENTS
-from .style import Style, canvas, limits_around
+from .style import Style, canvas, limits_around, pixels
 
 _SIDE_IN = 3.4
 # By AHA number: the ring's outer radius, and the angle at which it starts and its width in degrees.
@@ -35,11 +35,7 @@ def bullseye(panels: Panels, flagged: Flags | None = None, style: Style | None =
 
 def save_bullseye(file: Path, panels: Panels, flagged: Flags | None = None) -> None:
     """As a small PNG, quickly enough for every patient of a cohort."""
-    figure = bullseye(panels, flagged)
-    figure.set_dpi(125)
-    figure.canvas.draw()
-    pixels = np.asarray(figure.canvas.buffer_rgba())[..., :3]  # type: ignore[attr-defined]
-    Image.fromarray(pixels).save(file, "PNG", compress_level=1)
+    Image.fromarray(pixels(bullseye(panels, flagged), 125)).save(file, "PNG", compress_level=1)
 
 
 def draw_bullseye(

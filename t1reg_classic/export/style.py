@@ -8,7 +8,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
 from ..report.colours import lipari
@@ -63,3 +63,11 @@ def canvas(width_in: float, height_in: float, *, arranged: bool = True) -> Figur
     )
     FigureCanvasAgg(figure)
     return figure
+
+
+def pixels(figure: Figure, dpi: int) -> NDArray[np.uint8]:
+    """The figure as (rows, columns, 3) RGB."""
+    figure.set_dpi(dpi)
+    drawn = FigureCanvasAgg(figure)
+    drawn.draw()
+    return np.asarray(drawn.buffer_rgba())[..., :3]
