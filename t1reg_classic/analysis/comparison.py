@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -17,6 +17,7 @@ class Difference:
     Attributes:
         median_difference: The second less the first.
         p: Of the two-sided Wilcoxon signed-rank test, not adjusted for the number of tests.
+        mean_difference, ci_low, ci_high: The mean of the differences, with its 95% interval.
     """
 
     measure: str
@@ -25,6 +26,22 @@ class Difference:
     pairs: int
     median_difference: float
     p: float
+    mean_difference: float
+    ci_low: float | None
+    ci_high: float | None
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One method's measure over the series. One series has no SD, and no 95% interval."""
+
+    method: str
+    measure: str
+    series: int
+    sd: float | None
+    mean: float
+    ci_low: float | None
+    ci_high: float | None
 
 
 def measure_names(figures: Figures) -> list[str]:
@@ -47,8 +64,29 @@ def compare(figures: Figures) -> list[Difference]:
             gaps = np.array([second[name] - first[name] for name in first if name in second])
             if gaps.size > 1:
                 median = float(np.median(gaps))
-                differences.append(Difference(measure, *methods, gaps.size, median, _p(gaps)))
+                figure = gaps.size, median, _p(gaps), *_mean_and_interval(gaps)
+                differences.append(Difference(measure, *methods, *figure))
     return differences
+
+
+def summarise(figures: Figures) -> list[Summary]:
+    summaries = []
+    for measure, method in product(measure_names(figures), figures):
+        if (values := np.array(list(values_of(figures, method, measure).values()))).size:
+            sd = float(values.std(ddof=1)) if values.size > 1 else None
+            summaries.append(Summary(method, measure, values.size, sd, *_mean_and_interval(values)))
+    return summaries
+
+
+def _mean_and_interval(values: np.ndarray) -> tuple[float, float | None, float | None]:
+    """By Student's t."""
+    from scipy.special import stdtrit
+
+    mean, count = float(values.mean()), values.size
+    if count < 2:
+        return mean, None, None
+    reach = float(stdtrit(count - 1, 0.975) * values.std(ddof=1) / np.sqrt(count))
+    return mean, mean - reach, mean + reach
 
 
 def _p(gaps: np.ndarray) -> float:
