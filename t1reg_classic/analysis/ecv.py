@@ -242,11 +242,9 @@ def _uncertainty_pct(
 
 
 def _differences(native: Result, post: Result) -> Iterator[str]:
-    first, second = native.record, post.record
-    if (a := first["series"]["scheme"]) != (b := second["series"]["scheme"]):
-        yield f"the schemes differ ({a} and {b}), which biases ECV"
-    a, b = (record["settings"]["fit"]["efficiency_factor"] for record in (first, second))
-    if a != b:
+    if (first := native.meta.series.scheme) != (second := post.meta.series.scheme):
+        yield f"the schemes differ ({first} and {second}), which biases ECV"
+    if (a := native.meta.fit.efficiency_factor) != (b := post.meta.fit.efficiency_factor):
         yield f"the efficiency factors differ ({a:g} and {b:g}), which biases ECV"
 
 

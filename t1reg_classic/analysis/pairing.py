@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..geometry import Geometry
 from ..heart.plane import Mask
 from ..io.results import Result
-from ..motion import Motion
+from ..motion import resample
 from ..series import Series
 
 MOST_TILT_DEG = 10.0
@@ -82,11 +82,11 @@ def align_post(
     frames, fixed = series.frames[:, :, post_index], native.corrected.frames[:, :, index]
     fixed = np.abs(fixed[..., _latest(native.corrected, index)]).mean(axis=-1)
     latest = _latest(series, post_index)
-    moving = np.abs(_sampled(frames[..., latest], in_post(grid))).mean(axis=-1)
+    moving = np.abs(resample(frames[..., latest], in_post(grid))).mean(axis=-1)
     field_mm = registration.align(moving, fixed, spacing_mm)
     source = in_post(grid + np.moveaxis(field_mm / spacing_mm, -1, 0))
 
-    frames = _sampled(frames, source)
+    frames = resample(frames, source)
     aligned = Series.from_array(
         frames if series.signed else np.maximum(frames, 0),
         series.times_ms[post_index],
@@ -94,7 +94,7 @@ def align_post(
         series.scheme,
         signed=series.signed,
     )
-    maps = fitting.fit(aligned, **post.record["settings"]["fit"])
+    maps = fitting.fit(aligned, post.meta.fit)
     images = fixed, np.abs(frames[..., latest]).mean(axis=-1)
     shift_mm = np.linalg.norm(field_mm, axis=-1)
     return Alignment(maps.t1_ms[:, :, 0], maps.t1_sd_ms[:, :, 0], shift_mm, source, images)
@@ -132,15 +132,3 @@ def _latest(series: Series, index: int) -> NDArray[np.intp]:
     """The two frames whose contrast depends least on T1."""
     assert series.times_ms is not None
     return np.argsort(series.times_ms[index])[-2:]
-
-
-def _sampled(frames: NDArray[Any], at: NDArray[Any]) -> NDArray[Any]:
-    """(X, Y, frames) at (2, X', Y') voxel positions, as a motion on a grid that holds both."""
-    (width, height), count = at.shape[1:], frames.shape[2]
-    x, y = np.maximum(frames.shape[:2], (width, height))
-    padded = np.pad(frames, ((0, x - frames.shape[0]), (0, y - frames.shape[1]), (0, 0)), "edge")
-    field = np.zeros((x, y, 1, count, 2), np.float32, order="F")
-    field[:width, :height] = (at - np.indices((width, height))).transpose(1, 2, 0)[:, :, None, None]
-    moved = Motion(field, Geometry.from_spacing((x, y, 1), 1)).warp(padded[:, :, None])
-    outside = (at[0] > frames.shape[0] - 0.5) | (at[1] > frames.shape[1] - 0.5)
-    return np.where(outside[..., None], np.nan, moved[:width, :height, 0])

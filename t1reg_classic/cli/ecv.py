@@ -45,7 +45,7 @@ def command(
 ) -> None:
     """Map extracellular volume from the results of a NATIVE and a POST-contrast series.
 
-    Mask and points belong to NATIVE. With insertion points, each AHA segment gets a row too.
+    It measures by NATIVE's own contours, unless you give a mask or points drawn on it.
     """
     if (hct is None) == (synthetic_hct is None):
         raise click.UsageError("Give either --hct or --synthetic-hct.")
@@ -64,8 +64,7 @@ def command(
     except InputError as error:
         raise click.BadParameter(str(error), param_hint="--hct") from error
     found = ecv(native, post, [outline for _, outline in drawn], haematocrit)
-    inputs = [Path(str(outline.mask)) for _, outline in drawn] + ([table] if table else [])
-    files = save_ecv(found, out, overwrite=overwrite, inputs=inputs)
+    files = save_ecv(found, out, overwrite=overwrite, inputs=outlines.files_of(table, drawn))
     for part in found.record["slices"]:
         notice(
             f"Slice {part['slice']}: {part['haematocrit_from']} haematocrit "

@@ -8,6 +8,7 @@ import click
 
 from ..errors import InputError
 from . import options
+from .console import notice
 
 if TYPE_CHECKING:
     from ..analysis.segments import Table
@@ -49,7 +50,12 @@ labels = options.stack(
 )
 
 drawing = options.stack(
-    click.option("--mask", type=options.PATH, metavar="MASK", help="A label image of the slice."),
+    click.option(
+        "--mask",
+        type=options.PATH,
+        metavar="MASK",
+        help="A label image, in place of the contours that were found.",
+    ),
     _insertion("anterior"),
     _insertion("inferior"),
     click.option(
@@ -62,7 +68,7 @@ drawing = options.stack(
         "slice_index",
         type=click.IntRange(min=0),
         metavar="K",
-        help="The slice, from 0, where the mask marks several.",
+        help="The slice, from 0, where there are several.",
     ),
     click.option(
         "--table",
@@ -90,12 +96,16 @@ def outlines_of(table: Path | None, choices: dict[str, Any]) -> list[tuple[str, 
         raise click.UsageError("With --table, masks, points, levels and slices go in the table.")
     if table:
         return read_outlines(table, **given)
-    if "mask" not in given:
-        raise click.UsageError("Give --mask, or --table.")
     try:
         return [("", Outline(**given))]
     except InputError as error:
         raise click.UsageError(str(error)) from error
+
+
+def files_of(table: Path | None, drawn: list[tuple[str, "Outline"]]) -> list[Path]:
+    """What the user gave, which no output may replace."""
+    given = [table, *(outline.mask for _, outline in drawn)]
+    return [file for file in given if isinstance(file, Path)]
 
 
 def show(table: "Table", column: str, files: list[Path]) -> None:
@@ -104,6 +114,10 @@ def show(table: "Table", column: str, files: list[Path]) -> None:
     for part in table.slices:
         click.echo(f"{part.rows[0]['result']}, slice {part.placed.slice_index}: {column}")
         for row in part.rows:
-            value = "no valid pixel" if row[column] is None else f"{row[column]:7.1f}"
-            click.echo(f"  {row['segment'] or '':>2} {row['region']:<{width}} {value}")
+            value = "no value" if row[column] is None else f"{row[column]:7.1f}"
+            reach = row[column.replace("median", "uncertainty")]
+            doubt = "" if reach is None else f" +/- {reach:<5.1f} {row['verdict']}"
+            click.echo(f"  {row['segment'] or '':>2} {row['region']:<{width}} {value}{doubt}")
+    for warning in table.warnings:
+        notice(f"Warning: {warning}")
     click.echo(f"Wrote {', '.join(map(str, files))}", err=True)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..contours import MYOCARDIUM, Heart
 from ..geometry import Geometry
-from ..report.view import View
+from ..pictures.view import View
 from .style import Style, limits_around
 
 _INK = "#00e5c0"

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
 from ..errors import InputError
-from ..report.colours import lipari
+from ..pictures.colours import lipari
 
 
 @dataclass(frozen=True)

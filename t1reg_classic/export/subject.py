@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from ..analysis.ecv import Ecv
-from ..analysis.segments import Table
+from ..analysis.segments import Table, segments
 from ..io.results import Result
 from ..verdict import Verdict
 
@@ -26,6 +26,11 @@ class Subject:
     rejected: Collection[int] = ()
     ecv: Ecv | None = None
     edited: bool = False
+
+    @classmethod
+    def of(cls, result: Result) -> "Subject":
+        """A result as it was made, with no reader's decisions and no partner."""
+        return cls(result, segments(result) if result.has_maps and any(result.hearts) else Table())
 
     @property
     def slices(self) -> list[int]:

@@ -12,9 +12,8 @@ from ..analysis.ecv import Ecv
 from ..analysis.segments import Table
 from ..io.formats import nifti
 from ..io.formats.tables import write_csv
-from ..io.results import FORMAT_VERSION
 from ..io.results.staging import staged_files
-from ..report.colours import Scale
+from ..pictures.colours import Scale
 from ..report.regions import save_overlay
 
 
@@ -61,7 +60,7 @@ def save_ecv(
         save_overlay(work / pictures[1], Table(tuple(post)), Scale.for_t1([0]), "Post-contrast T1")
         if bullseye:
             _write_bullseye(work / pictures[2], ecv.table, "ecv_median_pct", f"{ecv.title}, %")
-        record = {"format_version": FORMAT_VERSION, "tool_version": __version__, **ecv.record}
+        record = {"format_version": 1, "tool_version": __version__, **ecv.record}
         (work / "ecv.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
     return [out / name for name in names if (out / name).exists()]
 

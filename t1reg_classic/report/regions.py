@@ -6,9 +6,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from ..analysis.segments import Measured, Table
-from .colours import Scale
-from .drawing import Panel, enlarge, mark_sides, save_sheet, write_text
-from .view import View
+from ..pictures.colours import Scale
+from ..pictures.drawing import Panel, enlarge, mark_sides, save_sheet, write_text
+from ..pictures.view import View
 
 _MOST_PANELS = 24
 _SURROUNDINGS_MM = 18
@@ -55,3 +55,9 @@ def _overlay(part: Measured, scale: Scale, what: str) -> Panel:
     mark_sides(image, view)
     title = [what, part.rows[0]["result"], f"slice {placed.slice_index}", placed.level]
     return ", ".join(filter(None, title)), image
+
+
+def __getattr__(name: str) -> object:  # until batch imports them from export.tables
+    if name not in ("save_ecv", "save_segments"):
+        raise AttributeError(name)
+    return getattr(__import__("t1reg_classic.export.tables", fromlist=[name]), name)

@@ -14,7 +14,7 @@ from PIL import Image
 import t1reg_classic as t1
 from t1reg_classic.cli import main
 from t1reg_classic.io.formats import nifti
-from t1reg_classic.report.colours import Scale
+from t1reg_classic.pictures.colours import Scale
 from t1reg_classic.simulate import Case, Lesion, simulate
 
 LEVELS = ("basal", "mid", "apical")

@@ -14,11 +14,9 @@ from pydicom.valuerep import format_number_as_ds
 from ...geometry import Geometry
 from ...io import Found
 from ...io.formats.frames import Frame
-from ...scheme import Scheme
 from ...series import Series
 from .header import NOTICE, Identity, Kind, dataset
 
-_SCHEME_NAMES = {Scheme.SHMOLLI: "ShMOLLI", Scheme.NONE: "t1moco"}
 _UNPREPARED_MS = 100_000
 # The quantity, its UCUM unit, the value of one stored step, and the top of the window in steps.
 _MAPS = {
@@ -68,7 +66,7 @@ def write_frames(
 ) -> None:
     identity = Identity.of(found, Kind.FRAMES, description, corrected.frames.T)
     series = _series(study, identity, ["R" if corrected.signed else "M", *["MOCO"] * moved])
-    series.ProtocolName = _SCHEME_NAMES.get(corrected.scheme, corrected.scheme.upper())
+    series.ProtocolName = "t1moco" if corrected.times_ms is None else corrected.scheme.facts.title
     what = "Motion-corrected frames; 0 outside the field of view" if moved else "Source frames"
     series.DerivationDescription = f"{what}. {NOTICE}"
     values = np.nan_to_num(corrected.real_frames())
