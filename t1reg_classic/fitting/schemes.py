@@ -4,20 +4,20 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from importlib import import_module
 from itertools import product
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
 
 from ..fit_options import FitOptions
 from ..maps import Maps, Status
-from ..scheme import Scheme
+from ..scheme import Facts
 from ..series import Series
 from ..threads import thread_count
 from .checks import check
 from .curves import Curves, Samples, fit_curves
 from .neighbours import contradicted
 from .repetition import fit_changing_repetition
-from .shmolli import fit_shmolli
 
 _CHUNK_PIXELS = 8192  # keeps NumPy's temporaries in the cache
 _MAPS = ("t1_ms", "t1_sd_ms", "t1_star_ms", "a", "b", "r_squared")
@@ -56,7 +56,7 @@ def fit(series: Series, options: FitOptions | None = None, **changes: Any) -> Ma
             options,
             neighbours_t1_ms,
         )
-        curves = _fit_pixels(samples, series.scheme)
+        curves = _fit_pixels(samples, series.scheme.facts)
         status[index, pixels] = curves.status
         blank = np.where(curves.status == Status.OK, np.float32(1), np.float32("nan"))
         with np.errstate(all="ignore"):  # failed fits may hold anything
@@ -71,7 +71,7 @@ def fit(series: Series, options: FitOptions | None = None, **changes: Any) -> Ma
     slices = range(series.n_slices)
     with ThreadPoolExecutor(thread_count()) as pool:
         list(pool.map(lambda at: fit_chunk(*at), product(slices, _chunks(frames.shape[2]))))
-        if not series.signed and series.scheme is not Scheme.SASHA:
+        if not series.signed and series.scheme.facts.inverted:
             list(pool.map(ask_neighbours, slices))
     maps = {name: image.reshape(shape).T for name, image in zip(_MAPS, values, strict=True)}
     return Maps(**maps, status=status.reshape(shape).T, geometry=series.geometry)
@@ -82,21 +82,18 @@ def preload() -> None:
     import_module(".search", __package__)
 
 
-def fit_inversion(samples: Samples, look_locker: bool = False) -> Curves:
-    if samples.repetition_ms is not None and not look_locker:
+def _fit_plain(samples: Samples, facts: Facts) -> Curves:
+    """The fit of a scheme that has none of its own."""
+    if samples.repetition_ms is not None and facts.inverted and not facts.look_locker:
         return fit_changing_repetition(samples)
-    return fit_curves(
+    curves = fit_curves(
         samples.values,
         samples.times_ms[samples.kept],
-        least_negated=None if samples.signed else 0,
-        look_locker=look_locker,
+        least_negated=0 if facts.inverted and not samples.signed else None,
+        look_locker=facts.look_locker,
+        intercept=facts.inverted or samples.options.sasha_parameters == 3,
         neighbours_t1_ms=samples.neighbours_t1_ms,
     )
-
-
-def fit_saturation(samples: Samples) -> Curves:
-    times_ms, intercept = samples.times_ms[samples.kept], samples.options.sasha_parameters == 3
-    curves = fit_curves(samples.values, times_ms, least_negated=None, intercept=intercept)
     if not samples.signed:
         curves.status[curves.a < 0] = Status.NO_RECOVERY
     return curves
@@ -107,7 +104,7 @@ def _chunks(count: int) -> list[slice]:
 
 
 @np.errstate(all="ignore")
-def _fit_pixels(samples: Samples, scheme: Scheme) -> Curves:
+def _fit_pixels(samples: Samples, facts: Facts) -> Curves:
     """Scale each pixel's values to at most 1, in place, and fit them by the scheme's rule."""
     values = samples.values
     least = values.min(axis=0)
@@ -119,15 +116,11 @@ def _fit_pixels(samples: Samples, scheme: Scheme) -> Curves:
         np.abs(values, out=values)
     values[:, missing | dark] = 0
 
-    if scheme is Scheme.SHMOLLI:
-        curves = fit_shmolli(samples)
-    elif scheme is Scheme.SASHA:
-        curves = fit_saturation(samples)
-    else:
-        curves = fit_inversion(samples, scheme is Scheme.MOLLI)
+    own_fit = resolve_name(facts.fit) if isinstance(facts.fit, str) else facts.fit
+    curves: Curves = own_fit(samples) if own_fit else _fit_plain(samples, facts)
     curves.status[dark] = Status.NO_SIGNAL
     curves.status[missing] = Status.MISSING_SAMPLE
-    factor = samples.options.efficiency_factor if scheme in (Scheme.MOLLI, Scheme.SHMOLLI) else 1
+    factor = samples.options.efficiency_factor if facts.look_locker else 1
     return curves._replace(
         t1_ms=factor * curves.t1_ms,
         sd_per_noise_ms=factor * curves.sd_per_noise_ms,

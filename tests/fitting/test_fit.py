@@ -281,7 +281,7 @@ def test_noise_gives_a_positive_t1_or_a_status(scheme, signed, seed):
         (SASHA / 1000, "sasha", {}, "seconds"),
         (MOLLI * 1000, "molli", {}, "too long"),
         ([700, 702, 705, 710], "molli", {}, "too close"),
-        (MOLLI, "shmolli", {}, "5, 1 and 1"),
+        (MOLLI, "shmolli", {}, "7 frames"),
         (MOLLI[:7], "shmolli", {}, "5, 1 and 1"),
         (SHMOLLI, "shmolli", {"exclude": [0]}, "first frame"),
         (MOLLI, "molli", {"exclude": [8]}, "no frame 8"),
