@@ -27,10 +27,8 @@ def without_paths(message: str, out: Path) -> str:
     def by_name(path: re.Match[str]) -> str:
         return path[1] if os.path.lexists(out / path[1] / "result.json") else path[0]
 
-    text, rest = (
-        "",
-        re.sub(re.escape(f"{out}{os.sep}") + r"([\w.-]+)(?=[ :;,]|$)", by_name, message),
-    )
+    in_out = re.escape(f"{out}{os.sep}") + r"([\w.-]+)(?=[ :;,]|$)"
+    text, rest = "", re.sub(in_out, by_name, message)
     while start := _PATH_START.search(rest):
         text, rest = f"{text}{rest[: start.start()]}<file>", rest[start.start() :]
         # Names may hold spaces and punctuation, so only the file system knows where a path ends.

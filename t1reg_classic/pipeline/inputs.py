@@ -90,7 +90,8 @@ def _named_as_before(found: Found, out: Path, options: Options, known: dict[str,
     file = found.source.files[0].absolute()
 
     def shared_end(name: str) -> int:
-        return len(os.path.commonprefix([file.parts[::-1], known[name].parts[::-1]]))
+        pairs = zip(file.parts[::-1], known[name].parts[::-1], strict=False)
+        return sum(part == old for part, old in pairs)
 
     alike = [name for name, old in known.items() if old.name == file.name]
     for name in sorted(alike, key=shared_end, reverse=True)[:3]:
