@@ -10,8 +10,9 @@ where breathing has one depth a frame for the whole image, single beats move ind
 frames' bias is as alike as their contrast. A Wiener filter subtracts the bias's expected value.
 """
 
+from collections.abc import Callable
+
 import numpy as np
-from numpy.typing import NDArray
 
 from ... import _kernels
 from ...tissue import tissue
@@ -28,56 +29,55 @@ def without_contrast_bias(control: Array, grid: Grid, aligned: Array) -> Array:
         return control
     patterns, bias = _bias_patterns(aligned[:, body])
     weight = grid.at_control_points(body.astype(np.float32))
+    local_mean = _local_mean(weight, constants.WINDOW_MM / grid.span_mm)
     motion = np.einsum("ki,ckyx->ciyx", patterns, control)
-    depth, usual_beats = _breathing(motion, bias, weight)
 
-    blurs = [gaussian_weights(n, n, constants.BEAT_WINDOW_MM / grid.span_mm) for n in weight.shape]
-    total = _kernels.separable(weight, *blurs) + 1e-6
-    depth, bias = depth[:, None, None], bias[:, None, None]
-    beats = np.full_like(weight, usual_beats)
+    trend = local_mean(motion)
+    beats, trust = np.full_like(weight, constants.LEAST_BEAT_MM**2), weight
     for _ in range(_ROUNDS):
+        usual = bias + np.exp(np.average(np.log(beats), weights=trust))
+        depth = _breathing_depth(motion, trend, usual, trust)
         variance = bias + beats
         rest, freedom = _less_breathing(motion, depth, variance)
-        beats = _beat_variance(
-            _kernels.separable(weight * (rest * rest).mean(axis=0), *blurs) / total,
-            freedom,
-            bias,
-            variance,
-        )
+        trust = weight / (constants.DEGREES_OF_FREEDOM + (rest**2 / usual).sum(axis=(0, 1)))
+        # The variance beyond the bias's, chiefly from the patterns that have little bias.
+        excess = local_mean((rest**2).mean(axis=0)) - bias * freedom
+        beats = (excess / variance**2).sum(axis=0) / (freedom / variance**2).sum(axis=0)
+        beats = np.maximum(beats, constants.LEAST_BEAT_MM**2)
     rest = _less_breathing(motion, depth, bias + beats)[0]
     return control - np.einsum("ki,ciyx->ckyx", patterns, rest * (bias / (bias + beats)))
 
 
 def _bias_patterns(samples: Array) -> tuple[Array, Array]:
     """Orthonormal patterns over the frames, of mean zero, and the bias's variance in each."""
-    # The root keeps bright fat from deciding alone.
-    contrast = np.sqrt(samples)
-    contrast -= contrast.mean(axis=1, keepdims=True)
+    contrast = samples - samples.mean(axis=1, keepdims=True)
     contrast /= contrast.std(axis=1, keepdims=True) + 1e-6
     # The constant pattern is given an eigenvalue of -1, which sorts it first.
     correlation = _kernels.mean_products(contrast - contrast.mean(axis=0)) - 1 / len(samples)
     shares, patterns = np.linalg.eigh(correlation)
-    return patterns[:, 1:], constants.BIAS_MM**2 * shares[1:].clip(0) + constants.NOISE_MM**2
+    # By measurement, the bias grows more slowly than the difference in contrast.
+    variances = constants.BIAS_MM**2 * np.sqrt(shares[1:].clip(0))
+    return patterns[:, 1:], variances[:, None, None]
 
 
-def _breathing(motion: Array, bias: Array, weight: Array) -> tuple[Array, float]:
-    """Each pattern's depth of breathing, and the usual variance of single beats: a robust
-    factor analysis with one factor."""
-    samples = motion.swapaxes(0, 1).reshape(len(bias), -1)
-    weights, beats = np.tile(weight.ravel(), 2), 0.15**2
-    for _ in range(_ROUNDS):
-        variance = bias + beats
-        white = samples / np.sqrt(variance)[:, None]
-        values, vectors = np.linalg.eigh(
-            _kernels.mean_products(white * np.sqrt(weights / weights.mean()))
-        )
-        first = vectors[:, -1]
-        squares = (white - np.outer(first, np.einsum("i,ip->p", first, white))) ** 2
-        distances = squares.sum(axis=0).reshape(2, -1).sum(axis=0)
-        weights = np.tile(weight.ravel() / (constants.DEGREES_OF_FREEDOM + distances), 2)
-        found = variance * np.average(squares, axis=1, weights=weights)
-        beats = float(_beat_variance(found, 1 - first**2, bias, variance))
-    return first * np.sqrt(variance * max(values[-1] - constants.BREATHING_THRESHOLD, 0)), beats
+def _local_mean(weight: Array, sigma: float) -> Callable[[Array], Array]:
+    blurs = [gaussian_weights(size, size, sigma) for size in weight.shape]
+    total = _kernels.separable(weight, *blurs) + 1e-9
+    return lambda values: _kernels.separable(weight * values, *blurs) / total
+
+
+def _breathing_depth(motion: Array, trend: Array, variance: Array, weight: Array) -> Array:
+    """The depth of breathing in each pattern, by factor analysis; 0 where there is none."""
+
+    def covariance(values: Array) -> Array:
+        white = values * np.sqrt(weight / (weight.mean() * variance))
+        return _kernels.mean_products(white.swapaxes(0, 1).reshape(len(variance), -1))
+
+    power = max(np.linalg.eigvalsh(covariance(motion))[-1] - constants.BREATHING_THRESHOLD, 0)
+    # Bias is much the same over a whole organ, so a deep breath shows best in the motion's detail.
+    detail = motion - constants.DETRENDING * power / (power + constants.DEEP_BREATH) * trend
+    first = np.linalg.eigh(covariance(detail))[1][:, -1]
+    return first[:, None, None] * np.sqrt(power * variance)
 
 
 def _less_breathing(motion: Array, depth: Array, variance: Array) -> tuple[Array, Array]:
@@ -85,12 +85,3 @@ def _less_breathing(motion: Array, depth: Array, variance: Array) -> tuple[Array
     gain = depth / variance
     gain /= 1 + (gain * depth).sum(axis=0)
     return motion - depth * (gain * motion).sum(axis=1, keepdims=True), 1 - gain * depth
-
-
-def _beat_variance(
-    found: Array, freedom: Array, bias: Array, variance: Array
-) -> NDArray[np.float32]:
-    """The variance found beyond the bias's, chiefly from the patterns that have little bias."""
-    precision = 1 / variance**2
-    excess = (precision * (found - bias * freedom)).sum(axis=0) / (precision * freedom).sum(axis=0)
-    return np.maximum(excess, constants.LEAST_BEAT_MM**2)

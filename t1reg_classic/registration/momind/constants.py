@@ -118,18 +118,22 @@ LEAST_STRAIN, SHARED_STRAIN = 0.002, 0.15
 # The standard deviation, along one axis, of the false shift of a frame whose contrast is like no
 # other's. Smaller leaves bias in the wall's T1; larger takes real motion of single beats for bias.
 BIAS_MM = 0.38
-# The error of a frame whose contrast is like the others', and the least that single beats move.
-# Smaller, a still series keeps its noise; larger, slight motion is shrunk.
-NOISE_MM, LEAST_BEAT_MM = 0.03, 0.05
+# The least that single beats move. Smaller, slight motion is shrunk; larger, a still series keeps
+# some of its bias.
+LEAST_BEAT_MM = 0.05
 # Breathing must have this many times the variance that bias and single beats explain. Smaller,
 # bias passes for breathing; larger, a shallow breath in step with the inversions is left in.
-BREATHING_THRESHOLD = 4.0
+BREATHING_THRESHOLD = 6.0
 # Student's t for places that do not follow the breathing. Smaller trusts too few places; larger
 # lets the chest wall's fat, with its large bias, decide.
 DEGREES_OF_FREEDOM = 3.0
-# The window in which single beats' motion is measured. Smaller is noisy; larger lets a still
+# The window of local means, such as single beats' variance. Smaller is noisy; larger lets a still
 # body hide a moving heart.
-BEAT_WINDOW_MM = 20.0
+WINDOW_MM = 28.0
+# The share of the local mean that is removed to find the depth of breathing, and the variance (as
+# for the threshold) at which half of that is. Removing less lets bias into the depth; more leaves
+# too little of the breathing.
+DETRENDING, DEEP_BREATH = 0.8, 15.0
 
 # A mask
 
