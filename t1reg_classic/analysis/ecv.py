@@ -1,6 +1,6 @@
 """Extracellular volume from a native and a post-contrast result."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -88,13 +88,14 @@ def ecv(
     haematocrit: float | str | SyntheticHaematocrit | None = None,
     *,
     exclude: Exclusions | None = None,
+    exclude_post: Exclusions | None = None,
     alignments: Alignments | None = None,
 ) -> Ecv:
     """ECV = (1 - haematocrit) x the change in 1/T1, over that change in blood.
 
     Args:
         outlines: On the native result; by default its own contours.
-        exclude: As for `segments`.
+        exclude, exclude_post: As for `segments`, by the native and the post-contrast slices.
         alignments: Keeps the slow part of the work between calls on the same two maps.
 
     Raises:
@@ -119,7 +120,7 @@ def ecv(
     table, facts, refusals = Table((), tuple(_differences(native, post))), [], []
     for placed in marked:
         try:
-            images, part, fact = _measure(pair, placed, (exclude or {}).get(placed.slice_index, ()))
+            images, part, fact = _measure(pair, placed, exclude or {}, exclude_post or {})
         except InputError as error:
             # A stack's post-contrast scan often covers only some of the slices that have a heart.
             if placed.outline.mask is not None or len(refusals) == len(marked) - 1:
@@ -157,12 +158,15 @@ class _Pair:
 
 
 def _measure(
-    pair: _Pair, placed: Placed, excluded: Collection[int]
+    pair: _Pair, placed: Placed, exclude: Exclusions, exclude_post: Exclusions
 ) -> tuple[list[NDArray[Any]], Table, dict[str, Any]]:
     native, post, index = pair.native, pair.post, placed.slice_index
     parts = parts_of(placed)
     ventricle = parts.wall | parts.cavity
     aligned, post_index = pair.aligned(index, parts.centre)
+    own, other = exclude.get(index, ()), exclude_post.get(post_index, ())
+    if own is None or other is None:
+        raise InputError(f"one of {pair.title} was rejected in review")
     before, before_sd = native.maps.t1_ms[:, :, index], native.maps.t1_sd_ms[:, :, index]
     after, after_sd = aligned.t1_ms, aligned.t1_sd_ms
     blood = blood_pool(parts, (before, before_sd), (after, after_sd))
@@ -189,7 +193,7 @@ def _measure(
         "haematocrit": round(haematocrit, 4),
         "haematocrit_from": "synthetic" if synthetic else "measured",
     }
-    regions, rows = [*wall_regions(placed, parts, excluded), blood], []
+    regions, rows = [*wall_regions(placed, parts, {*own, *other}), blood], []
     of_blood = qualities(blood)
     for region in regions:
         row = heading(native, placed, region) | statistics(ecv_pct, sd_pct, region, "ecv", "pct")

@@ -17,8 +17,8 @@ from .quality import judge
 MAX_LABELS = 1000
 
 Row = dict[str, Any]
-# By slice, the AHA segments to leave out.
-Exclusions = Mapping[int, Collection[int]]
+# By slice, the AHA segments to leave out, or None for all of it.
+Exclusions = Mapping[int, Collection[int] | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,11 +78,14 @@ def segments(
     maps, table = source.maps if isinstance(source, Result) else source, Table()
     for placed in placed_on(source, outline):
         index = placed.slice_index
+        if (excluded := (exclude or {}).get(index, ())) is None:
+            table += Table((), (f"slice {index} was rejected in review, so it has no rows",))
+            continue
         if placed.points is None:
             regions = _by_label(placed)
         else:
             parts = parts_of(placed)
-            regions = wall_regions(placed, parts, (exclude or {}).get(index, ()))
+            regions = wall_regions(placed, parts, excluded)
             regions.append(blood_pool(parts, (maps.t1_ms[:, :, index], maps.t1_sd_ms[:, :, index])))
         table += _measure(source, placed, regions)
     return table

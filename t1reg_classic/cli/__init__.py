@@ -19,6 +19,8 @@ from ..failures import describe
 from .console import NoticeHandler
 
 _COMMANDS = {
+    "batch": "From a folder of examinations to a row per patient, resumably.",
+    "review": "Check and mend a cohort in the browser.",
     "register": "Correct motion, then fit T1.",
     "baseline": "The same, with another tool doing the registration.",
     "fit": "Fit T1 with no registration, or refit a result.",
@@ -27,7 +29,8 @@ _COMMANDS = {
     "apply": "Move masks, points or other frames with a saved motion.",
     "segments": "Measure T1 in the AHA segments, or by label.",
     "ecv": "Map extracellular volume from a native and a post-contrast result.",
-    "batch": "Process a cohort, resumably, on this machine or a Dask cluster.",
+    "figure": "Draw maps, bull's-eyes or before-and-after panels for a paper.",
+    "dicom": "Write maps, contours and a page of results as DICOM.",
     "simulate": "Make series with known motion, labels and T1.",
     "evaluate": "Measure how well series were corrected, and compare methods.",
     "train": "Train or fine-tune a network, on your series or the simulator.",

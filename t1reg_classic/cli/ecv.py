@@ -55,7 +55,7 @@ def command(
 
     from ..analysis.ecv import SyntheticHaematocrit, as_haematocrit
     from ..export.tables import save_ecv
-    from ..measuring import ecv
+    from ..stored.measuring import ecv
 
     try:
         haematocrit = (

@@ -54,7 +54,7 @@ drawing = options.stack(
         "--mask",
         type=options.PATH,
         metavar="MASK",
-        help="A label image, in place of the contours that were found.",
+        help="A label image to measure by.",
     ),
     _insertion("anterior"),
     _insertion("inferior"),

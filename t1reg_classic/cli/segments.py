@@ -38,7 +38,7 @@ def command(
 
     from ..analysis.segments import Table
     from ..export.tables import save_segments
-    from ..measuring import result_named, segments
+    from ..stored.measuring import result_named, segments
 
     tables = (segments(result_named(cell, results, table), outline) for cell, outline in drawn)
     measured, inputs = sum(tables, Table()), outlines.files_of(table, drawn)

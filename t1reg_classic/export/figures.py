@@ -24,8 +24,14 @@ _PANEL_IN, _COLUMNS = 2.3, 4
 
 
 def maps_figure(subjects: Sequence[Subject], style: Style) -> Figure:
-    """Each slice's map, or its ECV where there is one, with a colour bar for each quantity."""
-    return _sheet([p for s in subjects for p in (_ecv_panels if s.ecv else _t1_panels)(s)], style)
+    """Each slice's T1 map. Native and post-contrast ones have a colour bar each."""
+    return _sheet([panel for subject in subjects for panel in _t1_panels(subject)], style)
+
+
+def ecv_figure(subjects: Sequence[Subject], style: Style) -> Figure:
+    if not (panels := [panel for subject in subjects for panel in _ecv_panels(subject)]):
+        raise InputError("there is no ECV to draw; give `post=` and `haematocrit=`")
+    return _sheet(panels, style)
 
 
 def before_after_figure(
@@ -45,9 +51,17 @@ def before_after_figure(
 
 def bullseye_figure(subjects: Sequence[Subject], style: Style) -> Figure:
     """The slices' segments together, in a bull's-eye for each quantity."""
-    tables = _tables([replace(s, table=Table()) if s.ecv else s for s in subjects])
+    tables = _tables(subjects)
     if not tables:
         raise InputError("no short-axis heart was found, so there are no segments to draw")
+    if style.limits:  # a range suits only the quantities that it overlaps
+        low, high = style.limits
+        within = {
+            title: (table, column)
+            for title, (table, column) in tables.items()
+            if any(low <= value <= high for value in table.by_segment(column).values())
+        }
+        tables = within or tables
     values = {title: table.by_segment(column) for title, (table, column) in tables.items()}
     return bullseye(values, {title: table.flagged() for title, (table, _) in tables.items()}, style)
 
@@ -70,7 +84,7 @@ def save_figure(
 
 
 def results_page(subject: Subject, title: str) -> NDArray[np.uint8]:
-    """A colour picture, (rows, columns, 3), of the maps, the bull's-eyes and the regions' values."""
+    """A colour picture, (rows, columns, 3), of the maps, bull's-eyes and regions' values."""
     tables, style = _tables([subject]), Style()
     rows = [list(panels(subject))[:_COLUMNS] for panels in (_t1_panels, _ecv_panels)]
     rows = [row for row in rows if row]
@@ -105,7 +119,7 @@ def _summary(quantity: str, table: Table, column: str) -> Iterator[str]:
 
 
 def _quantity(subject: Subject) -> str:
-    return f"{subject.contrast.capitalize()} T1, ms".strip()
+    return f"{subject.phase.capitalize()} T1, ms".strip()
 
 
 def _tables(subjects: Sequence[Subject]) -> dict[str, tuple[Table, str]]:
@@ -113,8 +127,7 @@ def _tables(subjects: Sequence[Subject]) -> dict[str, tuple[Table, str]]:
     tables: dict[str, tuple[Table, str]] = {}
     for subject in subjects:
         parts = [(_quantity(subject), subject.table, "t1_median_ms")]
-        if subject.ecv:
-            parts.append((f"{subject.ecv.title}, %", subject.ecv.table, "ecv_median_pct"))
+        parts += [(f"{ecv.title}, %", ecv.table, "ecv_median_pct") for ecv in subject.ecv]
         for title, table, column in parts:
             if table.slices:
                 tables[title] = tables.get(title, (Table(), ""))[0] + table, column
@@ -127,7 +140,7 @@ def _t1_panels(subject: Subject) -> Iterator[Panel]:
 
 
 def _ecv_panels(subject: Subject) -> Iterator[Panel]:
-    if ecv := subject.ecv:
+    for ecv in subject.ecv:
         for part in ecv.table.slices:
             yield _panel(subject, part.placed.slice_index, f"{ecv.title}, %", ecv.ecv_pct)
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from ..analysis.contrast import Contrast, contrast_of
 from ..analysis.ecv import Ecv
 from ..analysis.segments import Table, segments
 from ..io.results import Result
@@ -15,30 +16,35 @@ class Subject:
 
     Attributes:
         table: T1 in the slices that have a heart and were not rejected.
-        contrast: "native" or "post-contrast"; empty where neither the blood nor the headers tell.
-        ecv: With its post-contrast partner, for a native result that has one.
+        contrast: Empty where neither the blood nor the headers tell.
+        ecv: Of a native result, with each post-contrast one that some slice is paired with.
         edited: Whether a reader changed any contour.
     """
 
     result: Result
     table: Table
-    contrast: str = ""
+    contrast: Contrast = ""
     rejected: Collection[int] = ()
-    ecv: Ecv | None = None
+    ecv: tuple[Ecv, ...] = ()
     edited: bool = False
 
     @classmethod
     def of(cls, result: Result) -> "Subject":
         """A result as it was made, with no reader's decisions and no partner."""
-        return cls(result, segments(result) if result.has_maps and any(result.hearts) else Table())
+        table = segments(result) if result.has_maps and any(result.hearts) else Table()
+        return cls(result, table, contrast_of(result))
 
     @property
     def slices(self) -> list[int]:
         return [k for k in range(len(self.result.hearts)) if k not in self.rejected]
 
+    @property
+    def phase(self) -> str:
+        return "post-contrast" if self.contrast == "post" else self.contrast
+
     def level(self, index: int) -> str:
-        heart = self.result.hearts[index]
-        return heart.level if heart else ""
+        levels = (p.placed.level for p in self.table.slices if p.placed.slice_index == index)
+        return next(filter(None, levels), "")
 
     def verdict(self, index: int) -> Verdict:
         """Of the segments that a reader left in, or else the slice's own."""

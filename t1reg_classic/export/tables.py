@@ -10,6 +10,7 @@ import numpy as np
 from .. import __version__
 from ..analysis.ecv import Ecv
 from ..analysis.segments import Table
+from ..errors import InputError
 from ..io.formats import nifti
 from ..io.formats.tables import write_csv
 from ..io.results.staging import staged_files
@@ -27,6 +28,8 @@ def save_segments(
 ) -> list[Path]:
     """Write the CSV file `path`, and beside it an overlay and a bull's-eye. Returns the files."""
     path = Path(path)
+    if not table.rows:
+        raise InputError(f"there is nothing to write to {path}: {'; '.join(table.warnings)}")
     names = [path.name, f"{path.stem}_overlay.png", f"{path.stem}_bullseye.png"]
     values = [part.image[region.pixels] for part in table.slices for region in part.regions]
     with staged_files(path.parent, names, overwrite, inputs) as work:

@@ -71,7 +71,8 @@ def check_drawing(placed: Placed, wall: Mask, blood: Mask, centre: NDArray[Any])
 def _mislabelled(placed: Placed, cause: str) -> InputError:
     found = ", ".join(f"{label:g}" for label in np.unique(placed.labels)[:12] if label)
     return placed.outline.error(
-        f"{cause}; its labels are {found}; name the right ones with `blood_label=` and `wall_label=`"
+        f"{cause}; its labels are {found}; "
+        "name the right ones with `blood_label=` and `wall_label=`"
     )
 
 

@@ -1,4 +1,4 @@
-"""Maps and corrected frames as MR images, which every archive shows. highdicom has no such class."""
+"""Maps and corrected frames as MR images, which every archive shows and highdicom lacks."""
 
 from collections.abc import Sequence
 from copy import deepcopy

@@ -49,11 +49,11 @@ def write_subject(folder: Path, subject: Subject, found: Found) -> None:
         write_map(
             "t1_sd", Kind.T1_SD, _description(subject, "T1 SD", slices), maps.t1_sd_ms, slices
         )
-        if ecv := subject.ecv:
+        for number, ecv in enumerate(subject.ecv, 1):
             facts = ecv.record["slices"]
             kept, verdicts = ([fact[key] for fact in facts] for key in ("slice", "verdict"))
             title = _description(subject, ecv.title, kept, verdicts)
-            write_map("ecv", Kind.ECV, title, ecv.ecv_pct, kept)
+            write_map("ecv" + f"-{number}" * (number > 1), Kind.ECV, title, ecv.ecv_pct, kept)
         if (labels := result.labels()[:, :, slices]).any():
             title = _description(subject, "contours", slices)
             write_contours(folder / "contours", found, title, labels, t1, subject.edited)
@@ -68,7 +68,7 @@ def _description(
     own = (subject.verdict(index) for index in slices)
     levels = "/".join(filter(None, dict.fromkeys(map(subject.level, slices))))
     excluded = ",".join(map(str, subject.result.meta.fit.exclude))
-    contrast = subject.contrast if verdicts is None else ""
+    contrast = subject.phase if verdicts is None else ""
     words = [
         f"t1moco {what}",
         contrast,

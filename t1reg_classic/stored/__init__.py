@@ -1,0 +1,1 @@
+"""Measuring stored results and handing them on, as their readers left them."""
