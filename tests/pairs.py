@@ -92,3 +92,12 @@ def pair_errors(seed, way, folder, true_motion=False, **fixed):
         "lesion": np.array([number == lesion for number in moving]),
         "lesion_found": all(list(moving)[found[:, k].argmax()] == lesion for k in (0, 2)),
     }
+
+
+def fitted_with_truth(simulation, out):
+    """The result of a fit, with the true contours in place of those found."""
+    series, truth = simulation
+    heart = t1.Heart.from_labels(truth.labels[:, :, 0], truth.insertions, truth.case.level)
+    return t1.process(series, out, t1.Options(None, report=False)).result.with_changes(
+        hearts=[heart]
+    )

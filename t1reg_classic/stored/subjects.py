@@ -9,7 +9,8 @@ from ..analysis.segments import Table, segments
 from ..decisions import Reviewed
 from ..errors import InputError
 from ..export.subject import Subject
-from ..io.results import Result
+from ..io.results import CORRECTED, Result, is_result, open_result
+from ..io.results.database import DATABASE
 from ..io.sources import KEY, read_sources
 from ..pipeline import made_from
 from ..series import Series
@@ -44,9 +45,10 @@ def _alone(scan: Reviewed) -> Subject:
 
 def _in_cohort(scan: Reviewed) -> Subject | None:
     out, name = scan.result.folder.parent, scan.result.folder.name
-    if (examination := batch.examination_of(out, name)) is None:
+    if not (out / DATABASE).exists():
         return None
-    slices = [part for part in batch.measure(out, examination).slices if part.name == name]
+    measured = batch.measure(out, batch.examination_of(out, name))
+    slices = [part for part in measured.slices if part.name == name]
     if not slices:
         return None
     kept = [part for part in slices if not part.is_rejected]
@@ -63,8 +65,17 @@ def _in_cohort(scan: Reviewed) -> Subject | None:
 def source_of(result: Result, source: Path | str | None = None) -> tuple[io.Found, Series]:
     """The series that a result was made from, under `source` or where sources.csv has it."""
     first = read_sources(result.folder.parent).get(result.folder.name)
+    if (
+        first
+        and first.name == CORRECTED
+        and first.parent != result.folder.absolute()
+        and is_result(first.parent)
+    ):
+        return source_of(open_result(first.parent), source)  # a refit has its first result's
     places = [Path(source)] if source else list(first.parents)[:_FOLDERS_UP] if first else []
     stored = result.corrected
+    # The digest of 0.1.0 covers the mask too, which is not at hand.
+    unverifiable = result.meta.settings.mask and not result.meta.input_digest
     for place in filter(Path.exists, places):
         # The times and the scheme may have been given by hand.
         for given in ({}, {"times_ms": stored.times_ms, "scheme": stored.scheme}):
@@ -72,7 +83,9 @@ def source_of(result: Result, source: Path | str | None = None) -> tuple[io.Foun
                 for found in io.scan(place, **given).found:
                     if found.geometry and found.geometry.matches(result.geometry):
                         series = found.load()
-                        if made_from(result, series):
+                        if made_from(result, series) or (
+                            unverifiable and found.name == result.name
+                        ):
                             return found, series
             except InputError:
                 continue

@@ -93,7 +93,7 @@ def test_two_small_patches_do_in_place_of_contours(native, post, truth):
     found = t1.ecv(native, post, t1.Outline(patches), 0.42)
     assert [row["region"] for row in found.table.rows] == ["wall", "blood"]
     assert wall_ecv(found) == pytest.approx(26, abs=1)
-    with pytest.raises(t1.InputError, match="--blood-label"):
+    with pytest.raises(t1.InputError, match="blood_label="):
         t1.ecv(native, post, t1.Outline(patches, blood_label=2, wall_label=1), 0.42)
 
 
@@ -149,7 +149,7 @@ def test_each_marked_slice_of_a_stack_is_measured(native, post, truth, fitted):
 
     pair, mask = (stack(native), stack(post)), truth.labels * [1, 0, 1]
     outline = replace(outline_of(truth), mask=mask)
-    with pytest.raises(t1.InputError, match="--slice"):
+    with pytest.raises(t1.InputError, match="slice_index="):
         t1.ecv(*pair, outline, 0.42)
     outlines = [replace(outline, slice_index=0), replace(outline, slice_index=2, level="apical")]
     found = t1.ecv(*pair, outlines, 0.42)

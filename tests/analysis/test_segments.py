@@ -110,8 +110,8 @@ def test_a_plain_label_map_gives_a_row_for_each_label():
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"mask": np.choose(LABELS, [0, 2, 1])}, "--blood-label"),
-        ({"mask": np.where(RADIUS_MM > 45, 1, np.choose(LABELS, [0, 3, 2]))}, "--blood-label"),
+        ({"mask": np.choose(LABELS, [0, 2, 1])}, "blood_label="),
+        ({"mask": np.where(RADIUS_MM > 45, 1, np.choose(LABELS, [0, 3, 2]))}, "blood_label="),
         ({"mask": LABELS == 2}, "no wall"),
         ({"mask": LABELS[1:]}, "shape"),
         ({"mask": 0 * LABELS}, "marks no pixel"),
@@ -131,15 +131,18 @@ def test_what_would_give_a_wrong_table_is_refused(changes, cause):
         measure(PLAIN, **changes)
 
 
-def test_swapped_points_on_a_truly_placed_slice_are_warned_of(caplog):
+def test_swapped_points_on_a_truly_placed_slice_are_refused():
     axes, _ = np.linalg.qr([[1, 0, 1], [1, 1, 0], [1, -1, 1]])
     affine = np.diag([1.0, 1, 1, 1])
     affine[:3, :3] = axes * [*SPACING_MM, 8]
     maps = replace(maps_of(PLAIN), geometry=t1.Geometry((*SHAPE, 1), affine))
-    assert np.abs(axes[:, 2]).min() > 0.2
-    for points in ([point(30), point(150)], [point(150), point(30)]):
-        t1.segments(maps, t1.Outline(LABELS, *points, "mid"))
-    assert caplog.text.count("if they are swapped") == 1
+    # In RAS, the anterior point is the one further forward and up.
+    inferior, anterior = sorted(
+        [point(30), point(150)], key=lambda at: (affine[1:3, :2] @ at).sum()
+    )
+    assert len(t1.segments(maps, t1.Outline(LABELS, anterior, inferior, "mid")).rows) == 9
+    with pytest.raises(t1.InputError, match="swapped"):
+        t1.segments(maps, t1.Outline(LABELS, inferior, anterior, "mid"))
 
 
 def test_a_mask_drawn_on_a_source_frame_is_carried_by_the_motion(tmp_path):

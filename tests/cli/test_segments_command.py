@@ -13,8 +13,8 @@ from PIL import Image
 
 import t1reg_classic as t1
 from t1reg_classic.cli import main
+from t1reg_classic.export.style import Style, limits_around
 from t1reg_classic.io.formats import nifti
-from t1reg_classic.pictures.colours import Scale
 from t1reg_classic.simulate import Case, Lesion, simulate
 
 LEVELS = ("basal", "mid", "apical")
@@ -62,9 +62,11 @@ def test_one_slice_gives_a_table_and_a_bullseye_with_the_lesion_in_its_place(mid
     assert max(medians, key=medians.get) == "11"
     assert Path("out/t_overlay.png").is_file()
     with Image.open("out/t_bullseye.png") as image:
-        colour = Scale.for_t1([1000]).paint(medians["11"])
-        down, right = np.median(np.argwhere((np.array(image) == colour).all(axis=2)), axis=0)
-    assert right > 300 and down > 280  # lateral and inferior
+        scale = Style().scale(limits_around(list(medians.values()), 0.1))
+        colour = scale.to_rgba(medians["11"], bytes=True)[:3]
+        alike = (np.abs(np.array(image, int) - colour) <= 1).all(axis=2)
+        down, right = np.median(np.argwhere(alike), axis=0) / image.width
+    assert right > 0.6 and down > 0.55  # lateral and inferior
 
 
 def test_a_table_gives_all_sixteen_segments_also_as_a_spreadsheet_saves_it(mid, study):
@@ -135,9 +137,8 @@ def test_swapped_results_leave_no_map(mid):
 @pytest.mark.parametrize(
     "call",
     [
-        "segments mid",
         "segments mid basal --mask mid.nii.gz",
-        "segments mid --mask mid.nii.gz --level mid",
+        "segments mid --mask mid.nii.gz --rv-anterior 3,4",
         "segments mid --mask mid.nii.gz --rv-anterior 3",
         "segments --table t.csv --mask mid.nii.gz",
         "ecv mid post --mask mid.nii.gz",
