@@ -1,3 +1,4 @@
+from . import decisions as decisions
 from . import io as io
 from .analysis.ecv import SyntheticHaematocrit as SyntheticHaematocrit
 from .analysis.evaluation import Known as Known

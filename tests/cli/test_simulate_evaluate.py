@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from scipy import stats
 
 import t1reg_classic as t1
 from t1reg_classic.cli import main
@@ -68,7 +69,16 @@ def test_methods_are_compared_against_the_truth(study, tmp_path):
     assert all((float(row["residual_mm"]) < 1) == (row["method"] == "ours") for row in rows)
     tests = {row["measure"]: row for row in rows_of(tmp_path / "table.wilcoxon.csv")}
     assert (tests["dice"]["pairs"], tests["dice"]["p"]) == ("3", "0.25")
-    assert "--overwrite" in run(*words, "-o", tmp_path / "table.csv", status=1)
+    dice = np.array([float(row["dice"]) for row in rows]).reshape(2, 3)
+    (summary,) = (
+        row
+        for row in rows_of(tmp_path / "table.summary.csv")
+        if (row["method"], row["measure"]) == ("ours", "dice")
+    )
+    for row, values in ((summary, dice[1]), (tests["dice"], dice[1] - dice[0])):
+        wanted = stats.ttest_1samp(values, 0).confidence_interval()
+        assert [float(row["ci_low"]), float(row["ci_high"])] == pytest.approx(wanted, abs=1e-3)
+    assert "--overwrite" in run(*words[:2], *words[3:], "-o", tmp_path / "table.csv", status=1)
 
 
 def test_placeholders_and_either_direction_give_the_same_figures(study, tmp_path):
@@ -84,7 +94,7 @@ def test_placeholders_and_either_direction_give_the_same_figures(study, tmp_path
 
 def test_one_file_is_not_taken_for_several_series(study, first):
     mask = first[1] / "labels.nii.gz"
-    assert "needs {name}" in run("evaluate", study / "ours", "--mask", mask, status=2)
+    assert "needs {name}" in run("evaluate", study / "ours", "--mask", mask, status=1)
     assert "t1_sd_ms" in run("evaluate", first[0], "--mask", mask)
 
 
