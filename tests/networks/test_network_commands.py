@@ -92,6 +92,20 @@ def test_a_shared_folder_or_study_makes_one_subject():
 
 
 @needs_extra
+@pytest.mark.parametrize(
+    "options", ["--method unet --plain", "--method moconet --plain --fine-tune", "--weights paper"]
+)
+def test_plain_trains_the_published_network(options, tmp_path):
+    from t1reg_classic.registration.networks import weights
+
+    assert t1moco("train", "--simulate", 2, *options.split(), *QUICK, "-o", tmp_path).exit_code == 0
+    _, header = weights.read(tmp_path / "weights.safetensors")
+    assert header["design"]["kind"] == "paper"
+    unet = header["design"]["network"] == "unet"
+    assert header["recipe"]["learning_rate"] == (8e-4 if unet else 1e-3)
+
+
+@needs_extra
 def test_one_subject_is_too_few(cohort, tmp_path):
     result = t1moco("train", cohort / "John_Roe", "-o", tmp_path, *QUICK)
     assert "2 subjects or more" in result.stderr
@@ -100,10 +114,11 @@ def test_one_subject_is_too_few(cohort, tmp_path):
 @pytest.mark.parametrize(
     ("call", "words"),
     [
-        ("train", "either INPUT or --simulate"),
-        ("train --simulate 2 --scheme ir", "need INPUT"),
+        ("train", "either series to read or --simulate"),
+        ("train --simulate 2 --scheme ir", "--scheme needs series"),
         ("train --simulate 2 --method moconet --loss nmi", "only for --method unet"),
-        ("train --simulate 2 --fine-tune --plain", "starting weights fix --plain"),
+        ("train --simulate 2 --weights w --plain", "starting weights fix --plain"),
+        ("train --simulate 2 --plain --passes 0", "passes must be"),
         ("train --simulate 2 --learning-rate nan", "learning rate must be"),
         ("train --simulate 2 --crop 40", "multiple of 16"),
         ("train --simulate 2 --encoder 8,8", "4 widths"),
@@ -131,7 +146,7 @@ import importlib, pathlib, sys, t1reg_classic
 root = pathlib.Path(t1reg_classic.__file__).parent
 for path in root.rglob("[a-z]*.py"):
     parts = path.relative_to(root).with_suffix("").parts
-    if parts[0] != "learned" and parts[-1] != "decoder":  # which is a program
+    if not {"networks", "training", "decoder"} & set(parts):  # the last is a program
         importlib.import_module(".".join([root.name, *parts]))
 assert "torch" not in sys.modules
 """)
@@ -148,7 +163,7 @@ from t1reg_classic.threads import set_threads, thread_count
 set_threads(2)
 series = simulate(0, shape=(60, 50), spacing_mm=3).series
 before = t1.register(series).displacement_mm
-from t1reg_classic.learned import cohort, training
+from t1reg_classic.training.motion import cohort, loop
 assert np.isfinite(t1.fit(t1.register(series, "unet").apply(series)).t1_ms).any()
 assert np.array_equal(t1.register(series).displacement_mm, before)
 assert thread_count() == sys.modules["torch"].get_num_threads() == 2

@@ -8,11 +8,13 @@ from hypothesis import strategies as st
 torch = pytest.importorskip("torch", reason="the networks need the learn extra")
 
 from t1reg_classic import _kernels
-from t1reg_classic.registration.networks import grids
-from t1reg_classic.registration.networks import hybrids as networks
+from t1reg_classic.registration.networks import grids, weights
 from t1reg_classic.registration.networks.descriptor import RING, describe
 from t1reg_classic.registration.networks.design import Design
 from t1reg_classic.training.motion import batches, examples, losses
+from t1reg_classic.training.motion.recipe import LOSSES, Recipe
+
+CPU = torch.device("cpu")
 
 
 @pytest.fixture(scope="module")
@@ -64,14 +66,13 @@ def test_the_template_is_the_first_principal_component(example):
     np.testing.assert_allclose(template[-1:], grids.normalise(expected), atol=1e-3)
 
 
-@pytest.mark.parametrize(("heart", "knot"), [((0, 0), (0, 0)), ((0.6, -0.3), (2 / 3, -1 / 3))])
-def test_predeformation_surrounds_the_knot_nearest_the_heart(heart, knot):
-    points = grids.positions(torch.empty(0, 0, 56, 56))
-    pixels = 224 * batches.predeformation(np.random.default_rng(0), points, heart, 200).abs()
-    assert 12 < pixels.max() <= 20
-    away = (points[0] - torch.tensor(knot).view(2, 1, 1)).abs().amax(0)
-    assert not pixels[..., away > 1].any()
-    assert pixels[..., away < 0.3].mean() > 3 * pixels[..., (away > 0.67) & (away < 1)].mean()
+def test_predeformation_moves_the_knots_around_the_heart():
+    from_heart_mm = grids.positions(torch.empty(0, 0, 56, 56)) * 224
+    field_mm = batches.predeformation(batches.Dice(CPU, 0), from_heart_mm[None], 200).abs()
+    assert 12 < field_mm.max() / 360 * 448 <= 20
+    knots = from_heart_mm[0].abs().amax(0) / 60
+    assert not field_mm[..., knots > 3].any()
+    assert field_mm[..., knots < 1].mean() > 3 * field_mm[..., (knots > 2) & (knots < 3)].mean()
 
 
 @given(seed=st.integers(0, 1000))
@@ -79,30 +80,43 @@ def test_a_batch_comes_with_the_field_that_aligns_it(seed):
     # Frames that show each pixel's own place: aligned, they must all be the same.
     place = grids.positions(torch.empty(0, 0, 160, 160)) * 160
     shifts = torch.tensor([[6.0, -2], [-4, -3], [-2, 5]]).view(3, 2, 1, 1)
-    frames = 400 + (place - shifts)[:, seed % 2, None]
+    frames = 170 + (place - shifts)[:, seed % 2, None]
     example = examples.Example(frames, shifts.expand(3, 2, 80, 80), (0.05, -0.1), "one")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(batches, "_vary", lambda rng, frames: frames)
-        rng = np.random.default_rng(seed)
-        batch = batches.draw_batch(rng, [example], 3, 64, predeform=True, breathe=True)
-    field = grids.resize(batch.field_mm, (64, 64))
-    aligned = grids.warp(batch.frames, field, grids.PIXEL_MM)[..., 16:-16, 16:-16]
-    assert grids.centred(aligned, batch.n_frames).abs().mean() < 0.1
-    assert batch.field_mm.mean(0).abs().max() < 1e-4
-    planes = field.transpose(0, 1).contiguous().numpy()
-    assert _kernels.jacobian(planes, (grids.PIXEL_MM,) * 2).min() > 0
+    other = examples.Example(torch.ones(2, 1, 176, 32), torch.zeros(2, 2, 88, 16), None, "flat")
+    bank, dice = batches.Bank([other, example], CPU), batches.Dice(CPU, seed)
+    for batch in bank.draw(dice, 3, 3, 64, predeform=True, breathe=True):
+        field = grids.resize(batch.field_mm, (64, 64))
+        aligned = grids.warp(batch.clean, field, grids.PIXEL_MM)[..., 16:-16, 16:-16]
+        assert grids.centred(aligned, batch.n_frames).abs().mean() < 0.1
+        assert batch.field_mm.mean(0).abs().max() < 1e-4
+        planes = field.transpose(0, 1).contiguous().numpy()
+        assert _kernels.jacobian(planes, (grids.PIXEL_MM,) * 2).min() > 0
 
 
-@pytest.mark.parametrize("design", [Design(), Design(plain=True), Design("moconet")])
-def test_series_in_one_batch_do_not_mix(design, example):
-    model = networks.build(design)
+@pytest.mark.parametrize("loss", LOSSES)
+def test_the_template_from_before_the_deformation_favours_undoing_it(loss):
+    bank = batches.Bank([examples.simulated(0)], CPU)
+    (batch,) = bank.draw(batches.Dice(CPU, 1), 1, 48, 48, predeform=True, breathe=True)
+    recipe = Recipe.published("unet", loss=loss, smoothness=0)
+    wrong, none, right = (
+        losses.unsupervised([share * batch.field_mm], batch, recipe) for share in (-1, 0, 1)
+    )
+    assert right < none < wrong
+
+
+@pytest.mark.parametrize("make", [Design, Design.published])
+@pytest.mark.parametrize("network", ["unet", "moconet"])
+def test_series_in_one_batch_do_not_mix(make, network, example):
+    model, dice = weights.build(make(network)).eval(), batches.Dice(CPU, 0)
     for parameter in model.parameters():
-        parameter.data += 0.02
+        parameter.data += 0.01 * dice.normal(parameter.numel()).view_as(parameter)
     frames = example.frames[:6, :, 32:96, 40:88]
     with torch.no_grad():
         together, alone = model(frames, 3), model(frames[3:], 3)
-    assert [field.shape[2:] for field in together] == [(32, 24), (16, 12), (8, 6), (4, 3)]
-    assert alone[0].abs().max() > 1e-3
+    sides = [(32, 24), (16, 12), (8, 6), (4, 3)]
+    one_scale = (network, model.design.kind) == ("unet", "paper")
+    assert [field.shape[2:] for field in together] == sides[: 1 if one_scale else 4]
+    assert alone[0].abs().max() > 1e-2
     np.testing.assert_allclose(together[0][3:], alone[0], atol=2e-3, rtol=1e-3)
 
 

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from .grids import constant, full_precision
+
 RING = ((-1, -1), (0, -1), (1, -1), (-1, 0), (1, 0), (-1, 1), (0, 1), (1, 1))
 _CROSS = ((1, 0), (-1, 0), (0, 1), (0, -1))
 _PATCH_RADIUS = 2
@@ -42,9 +44,10 @@ def _patch_distances(images: Tensor, offsets: Sequence[tuple[int, int]]) -> Tens
     reach = max(abs(step) for offset in offsets for step in offset)
     padded = F.pad(images, [reach + _PATCH_RADIUS] * 4, mode="replicate")
     squares = (_shifted(padded, offsets, reach) - _shifted(padded, [(0, 0)], reach)).square()
-    taps = images.new_tensor([1, 4, 6, 4, 1]) / 16
+    taps = constant((1, 4, 6, 4, 1), images.device).flatten().to(images.dtype) / 16
     weights = taps.outer(taps).expand(len(offsets), 1, -1, -1)
-    return F.conv2d(squares, weights, groups=len(offsets))
+    with full_precision(images):
+        return F.conv2d(squares, weights, groups=len(offsets))
 
 
 def _variance_of_patch_means(images: Tensor) -> Tensor:

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ...scale import subject_scale
+
 PIXEL_MM = 2.0
 SCALES = 4
 SIDE_STEP = 2**SCALES
@@ -21,15 +23,26 @@ def to_working_grid(images: Tensor, spacing_mm: tuple[float, float]) -> tuple[Te
 
     Also gives the true mm in a working mm along each axis, shaped to multiply a field.
     """
-    extent_mm = [side * mm for side, mm in zip(images.shape[:1:-1], spacing_mm, strict=True)]
-    sides = [
-        min(max(SIDE_STEP * round(mm / PIXEL_MM / SIDE_STEP), _LEAST_SIDE), _MOST_SIDE)
-        for mm in extent_mm
-    ]
+    shape = images.shape[:1:-1]
+    extent_mm = [side * mm for side, mm in zip(shape, spacing_mm, strict=True)]
+    step_mm = SIDE_STEP * PIXEL_MM * subject_scale(shape, spacing_mm)
+    sides = [min(max(SIDE_STEP * round(mm / step_mm), _LEAST_SIDE), _MOST_SIDE) for mm in extent_mm]
     stretch = images.new_tensor(extent_mm) / images.new_tensor(sides) / PIXEL_MM
     images = images / images.max().clamp(min=torch.finfo().tiny)
     resampled = F.interpolate(images, sides[::-1], mode="bilinear", antialias=True)
     return resampled, stretch.view(1, 2, 1, 1)
+
+
+def full_precision(like: Tensor) -> torch.autocast:
+    """Mixed precision is for the learned layers alone: bfloat16 keeps under three digits."""
+    return torch.autocast(like.device.type, enabled=False)
+
+
+@lru_cache(256)
+def constant(values: tuple[float, ...], device: torch.device) -> Tensor:
+    """One value per channel. It is made once, since a CUDA graph cannot hold a copy to the GPU."""
+    with torch.inference_mode(False):  # the cache also serves training
+        return torch.tensor(values, dtype=torch.float32, device=device).view(1, -1, 1, 1)
 
 
 def pyramid(images: Tensor) -> list[Tensor]:
@@ -45,7 +58,8 @@ def resize(images: Tensor, shape: tuple[int, ...], sigma: float = 0.6) -> Tensor
     """Gaussian means on another grid over the same area. `sigma` is in the source's pixels."""
     rows = _gaussian(images.shape[-2], shape[-2], sigma, images.device)
     columns = _gaussian(images.shape[-1], shape[-1], sigma, images.device)
-    return rows @ (images @ columns.T)
+    with full_precision(images):
+        return rows @ (images @ columns.T)
 
 
 def blur(images: Tensor, sigma: float) -> Tensor:
@@ -72,10 +86,10 @@ def sample(images: Tensor, points: Tensor, mode: str = "bilinear") -> Tensor:
     return F.grid_sample(images, grid, mode, "border", align_corners=False)
 
 
-def warp(images: Tensor, field_mm: Tensor, pixel_mm: float) -> Tensor:
+def warp(images: Tensor, field_mm: Tensor, pixel_mm: float, mode: str = "bilinear") -> Tensor:
     """`images(x + field(x))`, for a field on the images' grid."""
-    half_mm = field_mm.new_tensor(images.shape[:1:-1]).view(1, 2, 1, 1) * (pixel_mm / 2)
-    return sample(images, positions(images) + field_mm / half_mm)
+    half_mm = constant(tuple(side * pixel_mm / 2 for side in images.shape[:1:-1]), images.device)
+    return sample(images, positions(images) + field_mm / half_mm, mode)
 
 
 def series_mean(images: Tensor, count: int) -> Tensor:
@@ -92,7 +106,8 @@ def centred(images: Tensor, count: int) -> Tensor:
 def normalise(frames: Tensor) -> Tensor:
     """Map each frame's 1st and 99th percentiles to 0 and 1."""
     values = frames[..., ::2, ::2].flatten(1)
-    low, high = values.quantile(values.new_tensor([0.01, 0.99]), 1)[..., None, None, None]
+    shares = constant((0.01, 0.99), frames.device).flatten()
+    low, high = values.quantile(shares, 1)[..., None, None, None]
     # A frame with only a few bright pixels has no spread between those percentiles.
     spread = torch.maximum(high - low, 0.02 * frames.amax((1, 2, 3), keepdim=True))
     return ((frames - low) / spread.clamp(min=1e-30)).clamp(0, 2)
@@ -102,8 +117,15 @@ def pca_template(frames: Tensor, count: int) -> Tensor:
     """For each frame, its series' first principal component, with pixels as observations."""
     series = frames.reshape(-1, count, frames[0].numel())
     deviations = series - series.mean(2, keepdim=True)
-    weights = torch.linalg.eigh(deviations @ deviations.mT).eigenvectors[..., -1:].mT
+    with full_precision(frames):
+        # A high power of the covariance projects onto its first eigenvector. Unlike
+        # `linalg.eigh`, this never waits for the GPU.
+        power = deviations @ deviations.mT
+        for _ in range(8):
+            power = power / power.amax((1, 2), keepdim=True).clamp(min=1e-30)
+            power = power @ power
+        longest = power.diagonal(0, 1, 2).argmax(1).view(-1, 1, 1)
+        template = power.take_along_dim(longest, 1) @ series
     # An eigenvector's sign is arbitrary: take the one that makes the template bright.
-    template = weights @ series
     template = template * template.sum(2, keepdim=True).sign()
     return normalise(template.view(-1, *frames.shape[1:])).repeat_interleave(count, 0)

@@ -1,7 +1,7 @@
-"""The mo-MIND U-Net (Yue 2025) and MOCOnet (Gonzales 2021).
+"""Hybrids of a small network and a hand-written solver, after Yue 2025 and Gonzales 2021.
 
-Both take (images, 1, Y, X) magnitudes on the working grid and the number of frames in a series.
-Both return a field per scale, finest first, each on a grid half as fine as that scale's images.
+At each scale the network weighs the Lucas-Kanade steps that `matching` takes on mo-MIND
+descriptors, and adds a step of its own. With its weights at zero, the solver is what is left.
 """
 
 import torch
@@ -11,7 +11,19 @@ from torch.nn import functional as F
 from . import matching
 from .descriptor import RING, describe
 from .design import Design
-from .grids import PIXEL_MM, SCALES, blur, centred, normalise, pca_template, pyramid, resize, warp
+from .grids import (
+    PIXEL_MM,
+    SCALES,
+    blur,
+    centred,
+    constant,
+    normalise,
+    pca_template,
+    pyramid,
+    resize,
+    warp,
+)
+from .network import Network
 
 _SLOPE = 0.2
 # An untrained stage takes a cautious least-squares step, and smooths a little.
@@ -19,15 +31,13 @@ _FIRST_GAINS = (0.3, 0.1, 0.5, 0.1, 0.3, 0.0)
 
 
 class Layer(nn.Conv2d):
-    """A convolution that keeps the size. Only these run in half precision, where that is on."""
+    """A convolution that keeps the size."""
 
     def __init__(self, inputs: int, outputs: int, size: int = 3, dilation: int = 1) -> None:
         super().__init__(inputs, outputs, size, padding=dilation * (size // 2), dilation=dilation)
-        self.half_precision = False
 
     def forward(self, input: Tensor) -> Tensor:
-        with torch.autocast(input.device.type, torch.bfloat16, self.half_precision):
-            return super().forward(input.contiguous(memory_format=torch.channels_last)).float()
+        return super().forward(input.contiguous(memory_format=torch.channels_last)).float()
 
     def silenced(self) -> "Layer":
         """Start from an output of zero."""
@@ -43,12 +53,13 @@ class Stage(nn.Module):
         super().__init__()
         width, coarser = design.decoder[scale], design.decoder[scale + 1 : scale + 2]
         self.pixel_mm = PIXEL_MM * 2**scale
-        inputs = design.encoder[scale] + (0 if design.plain else matching.N_CUES)
+        matches = design.kind == "hybrid"
+        inputs = design.encoder[scale] + matches * matching.N_CUES
         self.up = Layer(coarser[0], 4 * width, 1) if coarser else None
         self.first = Layer(inputs, width)
-        self.group = None if design.plain else Layer(width, width, 1)
+        self.group = Layer(width, width, 1) if matches else None
         self.second = Layer(width, width, dilation=1 if scale > 1 else 2)
-        self.head = Layer(width, 2 if design.plain else 3 + matching.N_PROPOSALS, 1).silenced()
+        self.head = Layer(width, 3 + matching.N_PROPOSALS if matches else 2, 1).silenced()
 
     def forward(
         self, skip: Tensor, features: Tensor | None, state: Tensor | None, field: Tensor, count: int
@@ -74,17 +85,16 @@ class Stage(nn.Module):
         change = 0.3 * output[:, :2]
         if features is not None:
             trust = 2 * torch.sigmoid(2 * output[:, 2:3])
-            gains = output[:, 3:] + output.new_tensor(_FIRST_GAINS).view(1, -1, 1, 1)
+            gains = output[:, 3:] + constant(_FIRST_GAINS, output.device)
             change = change + (gains[:, :, None] * matching.proposals(trust * terms, so_far)).sum(1)
         return hidden, centred(field + self.pixel_mm * blur(change, 1.0), count)
 
 
-class Network(nn.Module):
+class Hybrid(Network):
     """An encoder and a decoder of four scales, with weights that all frames share."""
 
     def __init__(self, design: Design, inputs: int, side_inputs: int) -> None:
-        super().__init__()
-        self.design = design
+        super().__init__(design)
         widths = zip((inputs, *design.encoder), design.encoder, strict=False)
         self.encoder = nn.ModuleList(Layer(a + side_inputs, b) for a, b in widths)
         self.decoder = nn.ModuleList(Stage(design, scale) for scale in range(SCALES))
@@ -98,29 +108,29 @@ class Network(nn.Module):
         return fields[:SCALES]
 
 
-class UNet(Network):
+class UNet(Hybrid):
     """Encodes each frame with its series' PCA template, and matches mo-MIND descriptors."""
 
     def __init__(self, design: Design) -> None:
         super().__init__(design, inputs=2, side_inputs=0)
 
-    def forward(self, frames: Tensor, count: int) -> list[Tensor]:
+    def forward(self, frames: Tensor, count: int, template: Tensor | None = None) -> list[Tensor]:
         images = normalise(frames)
         skips = [torch.cat([images, pca_template(frames, count)], 1)]
         for layer in self.encoder:
             skips.append(F.leaky_relu(F.max_pool2d(layer(skips[-1]), 2), _SLOPE))
-        features = [] if self.design.plain else [describe(level) for level in pyramid(images)]
+        features = [describe(x) for x in pyramid(images)] if self.design.kind == "hybrid" else []
         return self.decode(skips[1:], features, count)
 
 
-class MocoNet(Network):
+class MocoNet(Hybrid):
     """Encodes each frame alone, and matches learned features, which start as its descriptors."""
 
     def __init__(self, design: Design) -> None:
         super().__init__(design, inputs=1, side_inputs=len(RING))
         self.features = nn.ModuleList(Layer(w, len(RING), 1).silenced() for w in design.encoder)
 
-    def forward(self, frames: Tensor, count: int) -> list[Tensor]:
+    def forward(self, frames: Tensor, count: int, template: Tensor | None = None) -> list[Tensor]:
         skips, features = [normalise(frames)], []
         for level, layer, head in zip(pyramid(skips[0]), self.encoder, self.features, strict=True):
             descriptor = describe(level)
@@ -128,10 +138,3 @@ class MocoNet(Network):
             features.append(descriptor + 0.3 * head(encoded).contiguous())
             skips.append(F.max_pool2d(encoded, 2))
         return self.decode(skips[1:], features, count)
-
-
-def build(design: Design, seed: int = 0) -> Network:
-    """A network with fresh weights. The caller's random numbers are left as they were."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        return UNet(design) if design.network == "unet" else MocoNet(design)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from .grids import blur, series_mean
+from .grids import blur, constant, series_mean
 
 WINDOWS = (1.5, 3.0, 6.0)  # Gaussian widths, in cells of 2 x 2 pixels
 N_CUES = 14
@@ -26,7 +26,7 @@ def evidence(features: Tensor, count: int) -> Tensor:
     gy = padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]
     pairs = ((gx, gx), (gy, gy), (gx, gy), (gx, residual), (gy, residual), (residual, residual))
     products = torch.stack([(a * b).sum(1) for a, b in pairs], 1)
-    units = products.new_tensor([16, 16, 16, 4, 4, 1]).view(1, -1, 1, 1) * features.shape[1]
+    units = constant((16, 16, 16, 4, 4, 1), features.device) * features.shape[1]
     products = products / units
     return F.avg_pool2d(products * (products[:, 5:] + _SOFTNESS**2).rsqrt(), 2)
 

@@ -55,13 +55,14 @@ class Example:
 
 
 def simulated(number: int, seed: int = 0) -> Example:
-    """A subject drawn from the simulator's whole range, with more and deeper breathing."""
+    """A subject from the simulator's whole range. Even numbers hold their breath, odd ones not."""
     seed = (seed + 1) * 1_000_000 + number  # far from the seeds that tests and benchmarks take
     rng = np.random.default_rng([seed, 6])
-    breathing_mm = rng.choice([0, rng.uniform(1, 10), rng.uniform(8, 32)], p=[0.2, 0.3, 0.5])
+    breathing_mm = rng.uniform(4, 32) if number % 2 else rng.choice([0, rng.uniform(0.5, 4)])
     case = random_case(
         seed,
         scheme=rng.choice(["molli", "shmolli", "sasha", "ir", "none"], p=[0.4, 0.1, 0.1, 0.3, 0.1]),
+        varied=True,
         shape=(160, 160),
         spacing_mm=1.6,
         off_centre_mm=tuple(rng.uniform(-30, 30, 2).tolist()),

@@ -4,27 +4,25 @@ import hashlib
 import logging
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from ...errors import InputError
-from ...registration.networks.hybrids import Layer, Network
-from ...registration.networks.inference import prepare_device
+from ...registration.networks.devices import running_on
+from ...registration.networks.network import Network
 from . import losses, runs
-from .batches import Batch, draw_batch
+from .batches import Bank, Batch, Dice
 from .examples import Example, split
 from .recipe import Recipe
+from .replay import Replayed
 
 log = logging.getLogger(__name__)
-_WARM_UP_STEPS = 20
-_MOST_VALIDATION_BATCHES = 40
-
-Trial = tuple[Batch, Tensor]  # with the jitter that its loss takes
+_WARM_UP_SHARE = 0.02
+_MOST_VALIDATION_BATCHES = 20
+_BATCHES_AT_ONCE = 8
 
 
 def train(
@@ -35,7 +33,7 @@ def train(
     *,
     device: str = "auto",
     resume: bool = False,
-    progress: Callable[[int], object] | None = None,
+    progress: Callable[[int], object] = lambda steps: None,
 ) -> list[runs.Validation]:
     """Train `model` in place, and leave it with the weights that validated best.
 
@@ -45,88 +43,112 @@ def train(
         resume: Go on from the checkpoint in `out`. Only `steps` and `patience` may differ.
         progress: Called with the number of steps just finished.
     """
-    supervised = model.design.network == "moconet"
     has_truth = all(example.field_mm is not None for example in examples)
-    if supervised and not has_truth:
+    if model.design.network == "moconet" and not has_truth:
         raise InputError("MOCOnet needs the motion of every example; register them first")
-    place = prepare_device(device)
     taught, held_out = split(examples, recipe.validation_share, recipe.seed)
-    log.info("Training on %d slices and validating on %d, on %s", len(taught), len(held_out), place)
-    _set_precision(model.to(place), recipe.precision, place)
-    optimiser = torch.optim.Adam(model.parameters(), fused=True)
-    facts = {"recipe": asdict(recipe), "examples": _summary(examples)}
-    run = runs.Run(out, model, optimiser, facts)
-    if resume:
-        run.restore()
-
-    def draw(source: Sequence[Example], *key: int) -> Trial:
-        rng = np.random.default_rng([recipe.seed, *key])
-        size = recipe.batch_frames, recipe.crop
-        batch = draw_batch(rng, source, *size, predeform=recipe.predeform, breathe=supervised)
-        jitter = torch.from_numpy(rng.random((1, 2, 1, 1), np.float32) - 0.5)
-        return batch.to(place), jitter.to(place)
-
-    def judge(batch: Batch, jitter: Tensor) -> tuple[Tensor, Tensor]:
-        fields = model(batch.frames, batch.n_frames)
-        if supervised:
-            return losses.supervised(fields, batch), fields[0]
-        return losses.unsupervised(fields, batch, recipe, jitter), fields[0]
-
-    @torch.no_grad()
-    def validate(step: int, recent: list[float]) -> None:
-        figures = []
-        for number in range(min(4 * len(held_out), _MOST_VALIDATION_BATCHES)):
-            batch, jitter = draw(held_out, 1, number)
-            loss, field = judge(batch, jitter)
-            figures.append((loss.item(), losses.error_mm(field, batch).item()))
-        mean_loss, error_mm = np.mean(figures, axis=0).tolist()
-        _check_finite(mean_loss, step)
-        training_loss = float(np.mean(recent)) if recent else None
-        run.record(runs.Validation(step, training_loss, mean_loss, error_mm if has_truth else None))
-
-    if not run.history:
-        validate(0, [])
-    done, recent = run.history[-1].step, []
-    if progress:
-        progress(done)
-    for step in range(done, recipe.steps):
-        if run.validations_since_best >= recipe.patience:
-            log.info("Stopping early: no better validation loss in %d tries", recipe.patience)
-            break
-        optimiser.param_groups[0]["lr"] = learning_rate(step, recipe)
-        optimiser.zero_grad()
-        loss, _ = judge(*draw(taught, 2, step))
-        loss.backward()
-        _check_finite(torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0).item(), step)
-        optimiser.step()
-        recent.append(loss.item())
-        if progress:
+    remedy = 'lower `batch_frames=` or `crop=`, give fewer series, or use `device="cpu"`'
+    with running_on(device, remedy) as place:
+        log.info(
+            "Training on %d slices, validating on %d, on %s", len(taught), len(held_out), place
+        )
+        learner = _Learner(model, recipe, Bank(taught, place), Bank(held_out, place))
+        run = runs.Run(out, model, learner.optimiser, recipe, _summary(examples))
+        if resume:
+            run.restore()
+        else:
+            run.record(learner.validate(0, []))
+        step, recent = run.history[-1].step, []
+        progress(step)
+        while step < recipe.steps:
+            if run.validations_since_best >= recipe.patience:
+                log.info("Stopping early: no better validation loss in %d tries", recipe.patience)
+                break
+            recent.append(learner.learn(step))
+            step += 1
             progress(1)
-        if (step + 1) % recipe.validate_every == 0 or step + 1 == recipe.steps:
-            validate(step + 1, recent)
-            recent = []
+            if step % recipe.validate_every == 0 or step >= recipe.steps:
+                run.record(learner.validate(step, recent))
+                recent = []
     run.publish()
     model.load_state_dict(run.best)
-    _set_precision(model, "full", place)
+    model.eval()
     return run.history
+
+
+class _Learner:
+    """A model on its device, with what it learns from and what it is validated on."""
+
+    def __init__(self, model: Network, recipe: Recipe, taught: Bank, held_out: Bank) -> None:
+        self.recipe, self.taught, self.held_out, place = recipe, taught, held_out, taught.device
+        self.model, self.supervised = model.to(place), model.design.network == "moconet"
+        on_gpu = place.type == "cuda"
+        helps = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+        self.mixed = recipe.precision == "mixed" or (recipe.precision == "auto" and helps)
+        # What changes between steps is a tensor, which a CUDA graph reads afresh.
+        rate, self.coarse = torch.zeros((), device=place), torch.zeros((), device=place)
+        self.optimiser = torch.optim.Adam(model.parameters(), rate, fused=True, capturable=on_gpu)
+        self.descend = Replayed(self._descend) if on_gpu else self._descend
+        self.batches: dict[int, Batch] = {}
+
+    def learn(self, step: int) -> Tensor:
+        """Take one step, and give its loss without waiting for the device."""
+        if step not in self.batches:
+            first = step - step % _BATCHES_AT_ONCE
+            self.batches = dict(enumerate(self._draw(self.taught, _BATCHES_AT_ONCE, first), first))
+        self.optimiser.param_groups[0]["lr"].fill_(learning_rate(step, self.recipe))
+        self.coarse.fill_(coarse_weight(step, self.recipe))
+        return self.descend(self.batches[step])
+
+    @torch.no_grad()
+    def validate(self, step: int, recent: list[Tensor]) -> runs.Validation:
+        self.model.eval()
+        figures = []
+        for number in range(min(4 * len(self.held_out.starts), _MOST_VALIDATION_BATCHES)):
+            (batch,) = self._draw(self.held_out, 1, number)
+            loss, field = self._judge(batch, 0.0)
+            figures.append(torch.stack([loss, losses.error_mm(field, batch)]))
+        mean_loss, error_mm = torch.stack(figures).mean(0).tolist()
+        if not math.isfinite(mean_loss):
+            raise InputError(f"training diverged by step {step}; lower `learning_rate=`")
+        training_loss = torch.stack(recent).mean().item() if recent else None
+        known = self.held_out.fields_mm is not None
+        return runs.Validation(step, training_loss, mean_loss, error_mm if known else None)
+
+    def _draw(self, bank: Bank, number: int, key: int) -> list[Batch]:
+        recipe = self.recipe
+        dice = Dice(bank.device, recipe.seed, number, key)
+        moves = {"predeform": recipe.predeform, "breathe": recipe.predeform or self.supervised}
+        return bank.draw(dice, number, recipe.batch_frames, recipe.crop, **moves)
+
+    def _judge(self, batch: Batch, coarse: Tensor | float) -> tuple[Tensor, Tensor]:
+        with torch.autocast(batch.frames.device.type, torch.bfloat16, self.mixed, False):
+            fields = self.model(batch.frames, batch.n_frames, batch.template)
+        if self.supervised:
+            return losses.supervised(fields, batch), fields[0]
+        return losses.unsupervised(fields, batch, self.recipe, coarse), fields[0]
+
+    def _descend(self, batch: Batch) -> Tensor:
+        self.model.train()
+        self.optimiser.zero_grad()
+        loss, _ = self._judge(batch, self.coarse)
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
+        self.optimiser.step()
+        return loss.detach()
 
 
 def learning_rate(step: int, recipe: Recipe) -> float:
     """A short warm-up, a plateau, and a straight fall over the last two thirds."""
-    share = min((step + 1) / _WARM_UP_STEPS, 1, 1.5 * (1 - step / recipe.steps))
+    share = min(
+        (step + 1) / max(_WARM_UP_SHARE * recipe.steps, 20), 1, 1.5 * (1 - step / recipe.steps)
+    )
     return share * recipe.learning_rate
 
 
-def _set_precision(model: Network, precision: str, place: torch.device) -> None:
-    helps = place.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    for layer in model.modules():
-        if isinstance(layer, Layer):
-            layer.half_precision = precision == "mixed" or (precision == "auto" and helps)
-
-
-def _check_finite(value: float, step: int) -> None:
-    if not math.isfinite(value):
-        raise InputError(f"training diverged at step {step}; lower the learning rate")
+def coarse_weight(step: int, recipe: Recipe) -> float:
+    """Coarse images teach a U-Net to reach far, but shift edges, so they fade out by halfway."""
+    return max(1 - 2 * step / recipe.steps, 0)
 
 
 def _summary(examples: Sequence[Example]) -> dict[str, Any]:

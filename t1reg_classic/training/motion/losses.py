@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...registration.networks.descriptor import describe
+from ...registration.networks.descriptor import RING, describe
 from ...registration.networks.grids import (
     PIXEL_MM,
     normalise,
@@ -20,18 +20,25 @@ from .recipe import Recipe
 # Which scale's field is judged on which scale's images. Coarse images reach distant matches, but
 # contrast shifts their edges, so the final field is judged on the finest alone.
 _JUDGED = ((0, 0), (1, 0), (2, 1), (3, 2))
-# Ours: NMI and LNCC range more widely than the descriptor losses, but share their penalties.
+# For a hybrid: NMI and LNCC range more widely than the descriptor losses, but share the penalties.
 _INTENSITY_WEIGHT = 0.3
+_DESCRIPTORS = ("momind", "mind")
+_REGION = RING
 
 
 def lncc(first: Tensor, second: Tensor, window: int = 9) -> Tensor:
     """One minus the squared local correlation, as in VoxelMorph."""
     stacked = torch.cat([first, second, first * first, second * second, first * second], 1)
-    box = stacked.new_ones(5, 1, window, window)
-    sums = F.conv2d(stacked, box, padding=window // 2, groups=5)
-    counts = F.conv2d(torch.ones_like(first[:1]), box[:1], padding=window // 2)
-    a, b, aa, bb, ab = (sums / counts).unbind(1)
+    rows, columns = (_box(side, window, first.device) for side in first.shape[2:])
+    a, b, aa, bb, ab = (rows @ (stacked @ columns.T)).unbind(1)
     return 1 - ((ab - a * b).square() / ((aa - a * a) * (bb - b * b) + 1e-7)).mean()
+
+
+def _box(side: int, window: int, device: torch.device) -> Tensor:
+    """The matrix that takes means over a window, of which only the part in the image counts."""
+    places = torch.arange(side, device=device)
+    inside = (places[:, None] - places).abs() <= window // 2
+    return inside / inside.sum(1, keepdim=True)
 
 
 def nmi(first: Tensor, second: Tensor, bins: int = 16) -> Tensor:
@@ -45,7 +52,9 @@ def nmi(first: Tensor, second: Tensor, bins: int = 16) -> Tensor:
     def entropy(shares: Tensor) -> Tensor:
         return -(shares * (shares + 1e-9).log()).flatten(1).sum(1)
 
-    joint = memberships(first) @ memberships(second).mT / first[0].numel()
+    # Row by row, since a GPU is slow at a few long, thin products.
+    a, b = (memberships(x).unflatten(2, (x.shape[2], -1)).transpose(1, 2) for x in (first, second))
+    joint = (a @ b.mT).sum(1) / first[0].numel()
     return 2 - ((entropy(joint.sum(1)) + entropy(joint.sum(2))) / entropy(joint)).mean()
 
 
@@ -55,39 +64,57 @@ def roughness(field_mm: Tensor, cell_mm: float) -> Tensor:
     return (down + across) * 2 / cell_mm**2
 
 
-def unsupervised(fields: list[Tensor], batch: Batch, recipe: Recipe, jitter: Tensor) -> Tensor:
-    """The U-Net's loss: dissimilarity after warping, plus the two penalties.
+def unsupervised(
+    fields: list[Tensor], batch: Batch, recipe: Recipe, coarse: Tensor | float = 0.0
+) -> Tensor:
+    """A U-Net's loss: dissimilarity after warping, plus the two penalties.
 
-    Interpolation blurs, which a similarity rewards. Sampling every image `jitter` pixels off its
-    grid, (1, 2, 1, 1) and random, blurs them alike whether or not they move.
+    The published U-Net has one field, which is also judged on coarser images with the weight
+    `coarse`. A hybrid has a field and a loss for each scale.
     """
-    count, described = batch.n_frames, recipe.loss in ("momind", "mind")
-
-    def features(images: Tensor) -> list[Tensor]:
-        levels = pyramid(images)[:3]
-        return (
-            [describe(x, modified=recipe.loss == "momind") for x in levels] if described else levels
-        )
-
-    moving = features(normalise(batch.frames))
-    to_others = described and recipe.template == "mean"
-    templates = [] if to_others else features(pca_template(batch.frames, count)[::count])
+    mismatch = _Mismatch(batch, recipe)
     total = recipe.smallness * 2 * fields[0].square().mean()
+    if len(fields) == 1:
+        similarity = mismatch(fields[0], 0) + coarse * sum(mismatch(fields[0], n) for n in (1, 2))
+        return total + similarity + recipe.smoothness * roughness(fields[0], 2 * PIXEL_MM)
+    weight = PIXEL_MM * (1 if recipe.loss in _DESCRIPTORS else _INTENSITY_WEIGHT)
     for scale, level in _JUDGED:
-        pixel_mm = PIXEL_MM * 2**level
-        field = resize(fields[scale], moving[level].shape) + jitter * pixel_mm
-        moved = warp(moving[level], field, pixel_mm)
-        if to_others:
-            target = ((count * series_mean(moved, count) - moved) / (count - 1)).detach()
-        else:
-            target = warp(templates[level], jitter * pixel_mm, pixel_mm).repeat_interleave(count, 0)
-        if described:
-            mismatch = F.l1_loss(moved, target)
-        else:
-            mismatch = _INTENSITY_WEIGHT * {"nmi": nmi, "lncc": lncc}[recipe.loss](moved, target)
         penalty = recipe.smoothness * roughness(fields[scale], PIXEL_MM * 2 ** (scale + 1))
-        total = total + (pixel_mm * mismatch + penalty) / 2**level
+        total = total + weight * mismatch(fields[scale], level) + penalty / 2**level
     return total
+
+
+class _Mismatch:
+    """How unlike their target a field leaves the frames, at one level of their pyramid.
+
+    Interpolation blurs, which a similarity rewards. Sampling every image a random `jitter` off
+    its grid blurs them alike, whether or not they move.
+    """
+
+    def __init__(self, batch: Batch, recipe: Recipe) -> None:
+        self.batch, self.loss, count = batch, recipe.loss, batch.n_frames
+        self.moving, self.targets = self.features(normalise(batch.clean)), []
+        if recipe.template == "before":
+            self.targets = self.features(batch.target)
+        elif recipe.template == "pca" or self.loss not in _DESCRIPTORS:
+            self.targets = self.features(pca_template(batch.clean, count)[::count])
+
+    def features(self, images: Tensor) -> list[Tensor]:
+        levels = pyramid(images)[:3]
+        if self.loss in _DESCRIPTORS:
+            return [describe(x, _REGION, modified=self.loss == "momind") for x in levels]
+        return levels
+
+    def __call__(self, field_mm: Tensor, level: int) -> Tensor:
+        count, pixel_mm = self.batch.n_frames, PIXEL_MM * 2**level
+        moving, jitter_mm = self.moving[level], self.batch.jitter * pixel_mm
+        moved = warp(moving, resize(field_mm, moving.shape) + jitter_mm, pixel_mm)
+        if self.targets:
+            target = warp(self.targets[level], jitter_mm[::count], pixel_mm)
+            target = target.repeat_interleave(count, 0)
+        else:
+            target = ((count * series_mean(moved, count) - moved) / (count - 1)).detach()
+        return {"nmi": nmi, "lncc": lncc}.get(self.loss, F.l1_loss)(moved, target)
 
 
 def error_mm(field_mm: Tensor, batch: Batch, outside: float = 0.0) -> Tensor:

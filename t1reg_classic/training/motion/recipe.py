@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any, Self
 
-from ...errors import InputError
-from ...registration.networks.design import check_choice
+from ...registration.networks.design import ChoiceError, check_choice
 
 LOSSES = ("momind", "mind", "nmi", "lncc")
-TEMPLATES = ("mean", "pca")
+TEMPLATES = ("mean", "pca", "before")
 PRECISIONS = ("auto", "full", "mixed")
 
 
@@ -21,8 +21,8 @@ class Recipe:
         validate_every: Steps between validations, each of which writes a checkpoint.
         patience: Stop after this many validations without a better one.
         loss: The U-Net's similarity. MOCOnet is supervised.
-        template: What a descriptor loss compares a frame with: the other frames, or the PCA
-            template as in the paper. NMI and LNCC always take the PCA template.
+        template: What the loss compares a frame with: the other frames, their PCA template, or
+            that template `before` pre-deformation. NMI and LNCC cannot take the other frames.
         smoothness, smallness: The weights of the U-Net's two penalties.
         predeform: Whether to apply Yue's pre-deformation.
         precision: `mixed` runs convolutions in bfloat16; `auto` does so on a GPU that has it.
@@ -50,9 +50,18 @@ class Recipe:
         for name, (low, high) in _RANGES.items():
             if not low <= (value := getattr(self, name)) <= high:
                 limits = f"{low} or more" if high == math.inf else f"from {low} to {high}"
-                raise InputError(f"{name.replace('_', ' ')} must be {limits}, not {value}")
+                raise ChoiceError(f"{name.replace('_', ' ')} must be {limits}, not {value}")
         if self.crop % 16:
-            raise InputError(f"crop must be a multiple of 16, not {self.crop}")
+            raise ChoiceError(f"crop must be a multiple of 16, not {self.crop}")
+
+    @classmethod
+    def published(cls, network: str, **changes: Any) -> Self:
+        """The papers' rates and penalties. Yue's 0.1 is read with half the image as the unit."""
+        usual: dict[str, Any] = {"batch_frames": 48, "crop": 96, "learning_rate": 1e-3}
+        if network == "unet":
+            usual |= {"learning_rate": 8e-4, "smoothness": 1.0, "smallness": 3e-6}
+            usual |= {"template": "before"}
+        return cls(**usual | changes)
 
 
 _RANGES = {

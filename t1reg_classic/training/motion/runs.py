@@ -14,7 +14,8 @@ from ...io.formats.tables import write_csv
 from ...io.results.staging import locked, staged
 from ...registration.networks import weights
 from ...registration.networks.design import Design
-from ...registration.networks.hybrids import Network
+from ...registration.networks.network import Network
+from .recipe import Recipe
 
 log = logging.getLogger(__name__)
 WEIGHTS, CHECKPOINT = "weights.safetensors", "checkpoint.safetensors"
@@ -35,14 +36,19 @@ class Validation:
 
 @dataclass
 class Run:
-    """`facts` are the recipe and a summary of the examples; the files' headers hold them."""
+    """The files' headers hold the `recipe`, and the summary of the `examples`."""
 
     folder: Path
     model: Network
     optimiser: Optimizer
-    facts: dict[str, Any]
+    recipe: Recipe
+    examples: dict[str, Any]
     history: list[Validation] = field(default_factory=list)
     best: dict[str, Tensor] = field(default_factory=dict)
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        return {"recipe": asdict(self.recipe), "examples": self.examples}
 
     @property
     def validations_since_best(self) -> int:
@@ -82,17 +88,15 @@ class Run:
     def restore(self) -> None:
         """Take up the checkpoint's state, if it is of the same run."""
         path = self.folder / CHECKPOINT
-        tensors, header = weights.read(path) if path.is_file() else ({}, {})
-        if "history" not in header:
-            raise InputError(f"{path}: no checkpoint to resume; check -o, or leave --resume out")
+        tensors, header = checkpoint(self.folder)
         was = asdict(Design(**header["design"])) | header["recipe"]
-        for name, value in (asdict(self.model.design) | self.facts["recipe"]).items():
+        for name, value in (asdict(self.model.design) | asdict(self.recipe)).items():
             if name not in _MAY_CHANGE and was.get(name) != value:
                 raise InputError(
                     f"{path}: that run's {name} was {was.get(name)}, not {value}; "
                     "resume with the same options"
                 )
-        if header["examples"] != self.facts["examples"]:
+        if header["examples"] != self.examples:
             raise InputError(f"{path}: that run had other examples; resume with the same input")
         parts: dict[str, dict[str, Tensor]] = {}
         for key, tensor in tensors.items():
@@ -103,6 +107,14 @@ class Run:
         state = {int(index): moments for index, moments in parts.items()}
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": state})
         self.history = [Validation(**row) for row in header["history"]]
+
+
+def checkpoint(folder: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    path = folder / CHECKPOINT
+    tensors, header = weights.read(path) if path.is_file() else ({}, {})
+    if "history" not in header:
+        raise InputError(f"{path}: no checkpoint to resume; check `out=`, or leave `resume=` out")
+    return tensors, header
 
 
 def _draw_curves(path: Path, history: list[Validation]) -> None:

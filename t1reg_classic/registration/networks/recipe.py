@@ -1,3 +1,0 @@
-from . import DEVICES, NETWORKS
-
-__all__ = ["DEVICES", "NETWORKS"]
