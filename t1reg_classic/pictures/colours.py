@@ -9,7 +9,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
-from ..maps import Maps
+# Of contours and of verdicts, on any map.
+TONES = {
+    "heart": "#00ffd0",
+    "right": "#5fc4f5",
+    "pass": "#ebedf0",
+    "review": "#ffd21f",
+    "fail": "#ff3b30",
+}
 
 
 @cache
@@ -45,15 +52,19 @@ class Scale:
     def for_ecv(cls) -> Self:
         return cls(lipari(), 80.0, "ECV, %")
 
+    @classmethod
+    def grey(cls, top: float, label: str) -> Self:
+        return cls(np.arange(256, dtype=np.uint8)[:, None].repeat(3, axis=1), top, label)
+
     def paint(self, values: ArrayLike) -> NDArray[np.uint8]:
         """RGB along a new last axis."""
         index = np.nan_to_num(np.clip(np.multiply(values, 256 / self.top), 0, 255), nan=256)
         return np.vstack([self.table, np.zeros(3, np.uint8)]).take(index.astype(np.intp), axis=0)
 
 
-def noise(body: NDArray[np.bool_], maps: Maps) -> NDArray[np.bool_]:
+def noise(body: NDArray[np.bool_], r_squared: NDArray[Any]) -> NDArray[np.bool_]:
     """Air and lung, whose random T1 distracts. Dark tissue that fits well is not among them."""
-    good = maps.r_squared > 0.98
+    good = r_squared > 0.98
     # Noise fits well here and there by chance; tissue does so throughout 5 x 5 pixels.
     count: Any = np.pad(body | good, ((2, 2), (2, 2), (0, 0)), mode="edge").astype(np.uint8)
     for axis in (0, 1):

@@ -32,6 +32,7 @@ def write_text(
     text: str,
     anchor: str = "mm",
     size: int = 15,
+    ink: str | tuple[int, int, int] = INK,
 ) -> None:
     """Light text on a dark patch, which reads on any colour."""
     draw = ImageDraw.Draw(image, "RGBA")
@@ -39,12 +40,12 @@ def write_text(
     left, top, right, bottom = draw.textbbox(position, text, _font(size), anchor)
     if text:
         draw.rounded_rectangle((left - 3, top - 2, right + 2, bottom + 2), 3, (*BACKGROUND, 170))
-        draw.text(position, text, INK, _font(size), anchor)
+        draw.text(position, text, ink, _font(size), anchor)
 
 
-def enlarge(rgb: NDArray[np.uint8], size_mm: Sequence[float]) -> Image.Image:
+def enlarge(rgb: NDArray[np.uint8], size_mm: Sequence[float], longest: int = PANEL) -> Image.Image:
     """A (rows, columns, 3) image at its true proportions, with every pixel left a sharp block."""
-    width, height = (max(round(PANEL * side / max(size_mm)), 1) for side in size_mm)
+    width, height = (max(round(longest * side / max(size_mm)), 1) for side in size_mm)
     return Image.fromarray(rgb).resize((width, height), Image.Resampling.NEAREST)
 
 
@@ -65,6 +66,18 @@ def mark_sides(image: Image.Image, view: View) -> None:
 def map_png(t1_ms: NDArray[Any], geometry: Geometry) -> bytes:
     file, scale = BytesIO(), Scale.for_t1(t1_ms)
     save_sheet(file, [[("T1", slice_panel(t1_ms, View.of(geometry), scale))]], scale)
+    return file.getvalue()
+
+
+def frames_png(frames: NDArray[Any], geometry: Geometry) -> bytes:
+    """(X, Y, frames) as a strip, each at its own brightness."""
+    view, panels = View.of(geometry), []
+    for number, frame in enumerate(view.turn(np.nan_to_num(np.abs(frames)))):
+        scale = Scale.grey(100, "Signal, %")
+        rgb = scale.paint(100 * frame / (np.percentile(frame, 99) or 1))
+        panels.append((f"Frame {number}", enlarge(rgb, view.size_mm, 150)))
+    file = BytesIO()
+    save_sheet(file, [panels[start : start + 6] for start in range(0, len(panels), 6)], scale)
     return file.getvalue()
 
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from .. import __version__, fitting, registration
 from ..analysis.quality import assess
-from ..analysis.segments import segments
+from ..analysis.segments import Table, segments
 from ..heart.finding import find_hearts
 from ..io.formats import nifti
 from ..io.formats.tables import write_csv
@@ -24,15 +24,19 @@ from ..io.results.record import MotionFacts, Record, SeriesFacts, array_digest
 from ..maps import Maps
 from ..motion import Motion
 from ..report.page import write_page
-from ..report.picture import draw_before_after
-from ..report.wording import worst_slice
+from ..report.picture import draw_before_after, draw_thumbnail
+from ..report.scene import Scene
 from ..scheme import Scheme
 from ..series import Series
 from ..threads import thread_count
 from ..tissue import tissue
 from .job import Job
 
-SHOWN = {files.PICTURE, files.THUMBNAIL, files.REPORT}
+SHOWN = {
+    files.PICTURE: draw_before_after,
+    files.THUMBNAIL: draw_thumbnail,
+    files.REPORT: write_page,
+}
 
 
 def make(
@@ -98,7 +102,7 @@ def make(
         timings_s=timings,
     )
     result = Result(folder, record).holding(
-        geometry=series.geometry, corrected=corrected, motion=motion
+        scanner_t1_ms=None, geometry=series.geometry, corrected=corrected, motion=motion
     )
     if maps:
         files.write_maps(folder, result.holding(maps=maps).maps)
@@ -124,7 +128,7 @@ def measured(result: Result) -> set[str]:
 
 def wanted(result: Result, job: Job) -> set[str]:
     """The files that a result should have beside its frames, motion and maps."""
-    names = measured(result) | SHOWN
+    names = measured(result).union(SHOWN)
     if not job.options.report:
         names.remove(files.REPORT)
     if job.options.dicom and job.found and job.found.dicom_frames:
@@ -138,9 +142,9 @@ def write_extras(
     """Write those of the `wanted` files that are among `names`. Pictures and DICOM need `job`."""
     if files.LABELS in names:
         nifti.write(folder / files.LABELS, result.labels(), result.geometry)
+    table = segments(result) if files.SEGMENTS in measured(result) else Table()
     if files.SEGMENTS in names:
-        rows = segments(result).rows
-        write_csv(folder / files.SEGMENTS, list(rows[0]), rows)
+        write_csv(folder / files.SEGMENTS, list(table.rows[0]), table.rows)
     if job is None:
         return
     maps = result.maps if result.has_maps else None
@@ -150,17 +154,10 @@ def write_extras(
 
         with timed(timings, "dicom"):
             write_dicom(folder / files.DICOM, job.found, result.corrected, maps, moved=bool(before))
-    if not names & SHOWN:
-        return
+    scene = Scene(result, before, table)
     with timed(timings, "report"):
-        record, corrected = result.record, result.corrected
-        maps_before = fitting.fit(before, result.meta.fit) if before and maps else None
-        if names & {files.PICTURE, files.THUMBNAIL}:
-            pictures = folder / files.PICTURE, folder / files.THUMBNAIL
-            draw_before_after(*pictures, worst_slice(record), before, corrected, maps_before, maps)
-        if files.REPORT in names:
-            shown = result.motion if result.meta.motion.method else None
-            write_page(folder / files.REPORT, record, before, corrected, shown, maps_before, maps)
+        for name in names.intersection(SHOWN):
+            SHOWN[name](folder / name, scene)
 
 
 @contextmanager

@@ -104,7 +104,7 @@ def _brought_up_to_date(old: Result, job: Job) -> Result:
     )
     new, weights = Result(old.folder, meta), job.options.contour_weights
     if not old.meta.input_digest:  # its pictures have no contours, and show the old verdict
-        missing |= {name for name in old.meta.files if old.wrote(old.folder / name)} & making.SHOWN
+        missing |= {name for name in making.SHOWN if old.wrote(old.folder / name)}
     if old.meta.heart is None:
         new = making.judged(new, job.mask, weights)
     return _add(old, new, job, missing, weights)

@@ -1,166 +1,177 @@
 """report.html: one offline page for a series."""
 
 import base64
-import json
 import math
-from collections.abc import Mapping
-from html import escape
+from io import BytesIO
 from pathlib import Path
-from string import Template
 from typing import Any
 
-import msgspec
 import numpy as np
 from isal import isal_zlib
 from numpy.typing import NDArray
+from PIL import ImageDraw
 
-from ..io.results import Record
-from ..maps import Maps, Status
-from ..motion import Motion
-from ..series import Series
+from ..errors import as_flags
+from ..io.results.record import refit_command
+from ..maps import Status
+from ..pictures.colours import TONES, Scale
+from ..pictures.drawing import enlarge
 from . import wording
-from .colours import Scale, asset, noise, tissue
-from .view import View
+from .scene import Scene
+from .templates import render
 
 # Larger series are shown at every second or third pixel, so that the page still opens quickly.
 MOST_SAMPLES = 2**24
 _MOTION_STEP = 4
+_OVERVIEW = 256
 
 
-def write_page(
-    path: Path,
-    record: Mapping[str, Any],
-    before: Series | None,
-    after: Series,
-    motion: Motion | None,
-    maps_before: Maps | None,
-    maps: Maps | None,
-) -> None:
-    """`record` is the result's result.json. What is None is left off the page."""
-    meta = msgspec.convert(record, Record)
-    step = math.ceil(math.sqrt(after.frames.size / MOST_SAMPLES))
-    data = _images(before, after, motion, maps_before, maps, step)
-    qualities = record["quality"]["slices"]
-    for shown, quality in zip(data["slices"], qualities, strict=False):
-        shown |= {"verdict": quality["verdict"], "suspects": quality["suspect_frames"]}
-    data["first_slice"] = wording.worst_slice(record)
-    data["excluded"] = record["settings"]["fit"]["exclude"]
-    absent = {"no-pair": before, "no-motion": motion, "no-fit": maps}
-    page = Template(asset("page.html")).substitute(
-        name=escape(record["name"]),
-        summary=escape(wording.summary(meta)),
-        classes=" ".join(name for name, part in absent.items() if part is None),
-        after=" after correction" if motion else "",
-        verdicts="\n".join(_verdicts(record, step)),
-        settings="\n".join(
-            f"<dt>{escape(name)}</dt><dd>{escape(value)}</dd>"
-            for name, value in wording.settings(meta).items()
-        ),
-        citations="\n".join(f"<li>{escape(line)}</li>" for line in wording.citations(meta)),
-        css=asset("page.css"),
-        script=asset("charts.js") + asset("page.js"),
-        data=json.dumps(data, allow_nan=False).replace("<", "\\u003c"),
+def write_page(path: Path, scene: Scene) -> None:
+    result, record = scene.result, scene.result.meta
+    step = math.ceil(math.sqrt(scene.after.frames.size / MOST_SAMPLES))
+    notes = list(record.notes)
+    if step > 1:
+        notes.append(f"This page shows one pixel in {step} along each axis; the files hold all.")
+    page = render(
+        "page.html",
+        record=record,
+        wording=wording,
+        as_flags=as_flags,
+        notes=notes,
+        refit=refit_command(Path(record.name), record.quality.refit_exclude),
+        pair=scene.before is not None,
+        moved=record.motion.method is not None,
+        fitted=result.has_maps,
+        scanner=result.scanner_t1_ms is not None,
+        tables=scene.table.slices,
+        overviews=_overviews(scene),
+        data=_data(scene, step),
     )
     path.write_text(page, encoding="utf-8")
 
 
-def _verdicts(record: Mapping[str, Any], step: int) -> list[str]:
-    def box(tone: str, title: str, lines: list[str], command: str | None = None) -> str:
-        items = [escape(line) for line in lines]
-        if command:
-            items.append(f"In the folder that holds this result: <code>{escape(command)}</code>")
-        listed = "".join(f"<li>{item}</li>" for item in items)
-        return f'<div class="verdict {tone}"><strong>{title}</strong><ul>{listed}</ul></div>'
-
-    boxes = [
-        box(escape(verdict), escape(title), lines)
-        for verdict, title, lines in wording.verdicts(record)
+def _data(scene: Scene, step: int) -> dict[str, Any]:
+    """What page.js draws."""
+    view, after, record = scene.view, scene.after, scene.result.meta
+    indices = [
+        range(scene.window[axis].start, scene.window[axis].stop)[::way][::step]
+        for axis, way in zip(view.axes, view.steps, strict=True)
     ]
-    if command := record["quality"]["refit_command"]:
-        boxes.append(box("note", "To refit without the suspect frames", [], command))
-    notes = [*record["notes"]]
-    if step > 1:
-        notes.append(f"This page shows one pixel in {step} along each axis; the files hold all.")
-    return [*boxes, box("note", "Note", notes)] if notes else boxes
-
-
-def _images(
-    before: Series | None,
-    after: Series,
-    motion: Motion | None,
-    maps_before: Maps | None,
-    maps: Maps | None,
-    step: int,
-) -> dict[str, Any]:
-    view = View.of(after.geometry)
-
-    def pack(array: NDArray[Any], n_bytes: int) -> dict[str, Any]:
-        stack = array.reshape(*array.shape[:3], -1, order="F")
-        return _pack(view.turn(stack)[..., ::step, ::step], n_bytes)
-
-    frames, body = after.real_frames(), tissue(after.frames)
-    arrays = {"after": pack(frames, 2)}
-    if before:
-        arrays["before"] = pack(before.real_frames(), 2)
-    if maps_before:
-        arrays["t1_before"] = pack(maps_before.t1_ms, 3)
-    if maps:
-        fine = {"t1": maps.t1_ms, "r_squared": maps.r_squared, "t1_star": maps.t1_star_ms}
-        fine |= {"sd": maps.t1_sd_ms, "a": maps.a, "b": maps.b}
-        arrays |= {name: pack(image, 3) for name, image in fine.items()}
-        arrays |= {"status": pack(maps.status, 2), "noise": pack(noise(body, maps), 2)}
-    if motion:
-        coarse = slice(_MOTION_STEP // 2, None, _MOTION_STEP)
-        field = motion.displacement_mm[coarse, coarse]
-        arrays["motion"] = _pack(view.turn(np.hypot(field[..., 0], field[..., 1])), 2)
-
-    slices = []
-    for index in range(after.n_slices):
-        times = None if after.times_ms is None else after.times_ms[index]
-        sample = np.nan_to_num(np.abs(frames[::4, ::4, index]))
-        white = np.percentile(sample, 97, axis=(0, 1))  # fat may saturate, so that the wall shows
-        order = range(after.n_frames) if times is None else np.argsort(times, kind="stable")
-        slices.append(
-            {
-                "times_ms": None if times is None else [t if t < np.inf else None for t in times],
-                "order": [int(frame) for frame in order],
-                "white": np.where(white > 0, white, 1).tolist(),
-                "motion_mm": motion and _mean_motion_mm(motion, body, index),
-                "start": (view.place(_middle(body[:, :, index], maps, index)) // step).tolist(),
-                "verdict": "",
-                "suspects": [],
-            }
-        )
-    scale = Scale.for_t1(maps.t1_ms[body] if maps else [])
-    indices = [range(n)[::way][::step] for n, way in zip(view.size, view.steps, strict=True)]
     return {
-        "arrays": arrays,
-        "slices": slices,
+        "arrays": _arrays(scene, step),
+        "slices": [_slice(scene, index, step) for index in range(after.n_slices)],
+        "first_slice": scene.worst_slice,
+        "excluded": record.fit.exclude,
         "size": [len(along) for along in indices],
+        "step": step,
         "size_mm": view.size_mm,
         "axes": view.axes,
         "indices": [list(along) for along in indices],
         "edges": view.edges,
         "signed": after.signed,
         "scheme": after.scheme,
-        "lipari": scale.table.tolist(),
-        "t1_top_ms": scale.top,
+        "lipari": scene.scale.table.tolist(),
+        "t1_top_ms": scene.scale.top,
+        "tones": TONES,
         "statuses": {int(status): status.name.lower().replace("_", " ") for status in Status},
     }
 
 
-def _mean_motion_mm(motion: Motion, body: NDArray[np.bool_], index: int) -> list[float]:
-    field = motion.displacement_mm[::_MOTION_STEP, ::_MOTION_STEP, index]
-    inside = body[::_MOTION_STEP, ::_MOTION_STEP, index]
-    return (np.linalg.norm(field[inside], axis=-1).sum(axis=0) / max(inside.sum(), 1)).tolist()
+def _arrays(scene: Scene, step: int) -> dict[str, Any]:
+    result, window = scene.result, scene.window
+    coarse: dict[str, NDArray[Any] | None] = {"after": scene.after.real_frames()}
+    fine = {"t1_before": scene.t1_before_ms}
+    if scene.uncorrected:
+        coarse["before"] = scene.uncorrected.real_frames()
+    if result.has_maps:
+        maps = result.maps
+        whole = {"t1": maps.t1_ms, "sd": maps.t1_sd_ms, "r_squared": maps.r_squared}
+        whole |= {"t1_star": maps.t1_star_ms, "a": maps.a, "b": maps.b}
+        if result.scanner_t1_ms is not None:
+            whole["scanner"] = result.scanner_t1_ms
+        fine |= {name: image[window] for name, image in whole.items()}
+        coarse |= {"status": maps.status[window], "noise": scene.air}
+
+    def turned(image: NDArray[Any]) -> NDArray[Any]:
+        stack = image if image.ndim == 4 else image[..., None]
+        return scene.view.turn(stack)[..., ::step, ::step]
+
+    arrays = {
+        name: _pack(turned(image), n_bytes)
+        for n_bytes, images in ((2, coarse), (3, fine))
+        for name, image in images.items()
+        if image is not None
+    }
+    if result.meta.motion.method:
+        arrays["motion"] = _pack(scene.view.turn(_motion_mm(scene)), 2)
+    return arrays
 
 
-def _middle(body: NDArray[np.bool_], maps: Maps | None, index: int) -> NDArray[Any]:
-    """A pixel to mark at first: the well-fitted one that is nearest the middle of the body."""
-    good = np.argwhere(body & (maps.r_squared[:, :, index] > 0.98) if maps else body)
-    if not good.size:
-        return np.array(body.shape) // 2
-    return good[np.square(good - good.mean(axis=0)).sum(axis=1).argmin()]
+def _slice(scene: Scene, index: int, step: int) -> dict[str, Any]:
+    after, quality = scene.after, scene.result.meta.quality.slices[index]
+    times = None if after.times_ms is None else after.times_ms[index]
+    sample = np.nan_to_num(np.abs(after.frames[::4, ::4, index]))
+    white = np.percentile(sample, 97, axis=(0, 1))  # fat may saturate, so that the wall shows
+    order = range(after.n_frames) if times is None else np.argsort(times, kind="stable")
+    inside = scene.body[::_MOTION_STEP, ::_MOTION_STEP, index]
+    lines, marks = scene.overlay(index)
+    return {
+        "times_ms": None if times is None else _finite(times),
+        "repetition_ms": None
+        if after.repetition_ms is None
+        else _finite(after.repetition_ms[index]),
+        "order": [int(frame) for frame in order],
+        "white": np.where(white > 0, white, 1).tolist(),
+        "motion_mm": (_motion_mm(scene)[inside, index].sum(axis=0) / max(inside.sum(), 1)).tolist(),
+        "start": [int(at // step) for at in scene.place(_first_point(scene, index))],
+        "verdict": quality.verdict,
+        "suspects": quality.suspect_frames,
+        "lines": [vars(line) for line in lines],
+        "marks": [vars(mark) for mark in marks],
+    }
+
+
+def _finite(times_ms: NDArray[Any]) -> list[float | None]:
+    """JSON has no infinity."""
+    return [time if time < np.inf else None for time in times_ms.tolist()]
+
+
+def _motion_mm(scene: Scene) -> NDArray[np.float32]:
+    field = scene.result.motion.displacement_mm[scene.window][::_MOTION_STEP, ::_MOTION_STEP]
+    return np.hypot(field[..., 0], field[..., 1])
+
+
+def _first_point(scene: Scene, index: int) -> NDArray[Any]:
+    """The middle of the least certain segment, or else a well-fitted pixel amid the body."""
+    good, origin = scene.body[:, :, index], [part.start for part in scene.window]
+    if scene.result.has_maps:
+        good = good & (scene.result.maps.r_squared[*scene.window, index] > 0.98)
+    if measured := scene.measured(index):
+        rated = zip(measured.regions, measured.rows, strict=True)
+        doubt = {region: row["t1_uncertainty_ms"] or 0 for region, row in rated if region.segment}
+        good = max(doubt, key=doubt.__getitem__).pixels[scene.window] if doubt else good
+    pixels = np.argwhere(good if good.any() else ~good)
+    return origin + pixels[np.square(pixels - pixels.mean(axis=0)).sum(axis=1).argmin()]
+
+
+def _overviews(scene: Scene) -> list[str]:
+    """Each whole slice as a JPEG, with the window marked; none if the window is the whole."""
+    view, pictures = scene.whole_view, []
+    if scene.view.size == view.size:
+        return []
+    corners = view.place(
+        [[part.start for part in scene.window], [p.stop - 1 for p in scene.window]]
+    )
+    for index in range(scene.after.n_slices):
+        frames = scene.result.corrected.frames[:, :, index]
+        image = np.nan_to_num(view.turn(np.fmax.reduce(np.abs(frames), axis=-1)))
+        scale = Scale.grey(float(np.percentile(image[::4, ::4], 98)) or 1, "")
+        panel = enlarge(scale.paint(image), view.size_mm, _OVERVIEW)
+        box = np.sort(corners + 0.5, axis=0) * np.divide(panel.size, view.size)
+        ImageDraw.Draw(panel).rectangle(box.ravel().tolist(), outline=TONES["heart"])
+        panel.save(file := BytesIO(), "JPEG", quality=80)
+        pictures.append(base64.b64encode(file.getvalue()).decode())
+    return pictures
 
 
 def _pack(array: NDArray[Any], n_bytes: int) -> dict[str, Any]:

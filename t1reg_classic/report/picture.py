@@ -1,56 +1,62 @@
-"""The before-and-after picture of a result."""
+"""The before-and-after picture of a result, and its thumbnail."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from PIL import Image
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
 
-from ..maps import Maps
-from ..series import Series
-from .colours import Scale, noise, tissue
-from .drawing import BACKGROUND, save_sheet, slice_panel
-from .view import View
+from ..pictures.colours import TONES, Scale
+from ..pictures.drawing import BACKGROUND, enlarge, save_sheet, slice_panel, write_text
+from .scene import Scene
 
 _MOST_SLICES = 16
 _THUMBNAIL = 160
 
 
-def draw_before_after(
-    path: Path,
-    thumbnail: Path,
-    worst_slice: int,
-    before: Series | None,
-    after: Series,
-    maps_before: Maps | None,
-    maps: Maps | None,
-) -> None:
+def draw_before_after(path: Path, scene: Scene) -> None:
     """T1 before and after correction, a row a slice. Without a fit, the mean of the frames."""
-    view = View.of(after.geometry)
-    if maps:
-        body = tissue(after.frames)
-        hidden = noise(body, maps)
-        what, scale = "T1", Scale.for_t1(maps.t1_ms[body])
-        images = [np.where(hidden, np.nan, fit.t1_ms) for fit in (maps_before, maps) if fit]
-    else:
-        what, images = "Mean frame", [np.abs(s.frames).mean(axis=3) for s in (before, after) if s]
-        white = np.percentile(np.nan_to_num(images[-1]), 99.5) or 1
-        images = [100 * image / white for image in images]
-        scale = Scale(np.arange(256, dtype=np.uint8)[:, None].repeat(3, axis=1), 100, "Signal, %")
-    titles = [f"{what} before correction", f"{what} after correction"] if before else [what]
-    count = after.n_slices
-    rows = [
-        [
-            (title + f", slice {index}" * (count > 1), slice_panel(image[:, :, index], view, scale))
-            for title, image in zip(titles, images, strict=True)
-        ]
-        for index in np.linspace(0, count - 1, min(count, _MOST_SLICES)).round().astype(int)
-    ]
+    images, scale = _images(scene)
+    what, count = "T1" if scene.result.has_maps else "Mean frame", scene.after.n_slices
+    titles = [f"{what} before correction", f"{what} after correction"] if scene.before else [what]
+    rows = []
+    for index in np.linspace(0, count - 1, min(count, _MOST_SLICES)).round().astype(int):
+        panels = [slice_panel(image[:, :, index], scene.view, scale) for image in images]
+        _draw_overlay(panels[-1], scene, index, numbered=True)
+        place = f", slice {index}" * (count > 1)
+        rows.append([(title + place, panel) for title, panel in zip(titles, panels, strict=True)])
     save_sheet(path, rows, scale)
 
-    small = Image.new("RGB", ((_THUMBNAIL + 4) * len(images) - 4, _THUMBNAIL), BACKGROUND)
-    size = [max(round(_THUMBNAIL * side / max(view.size_mm)), 1) for side in view.size_mm]
-    left, top = ((_THUMBNAIL - side) // 2 for side in size)
+
+def draw_thumbnail(path: Path, scene: Scene) -> None:
+    """The same for the worst slice, small."""
+    (images, scale), index, view = _images(scene), scene.worst_slice, scene.view
+    sheet = Image.new("RGB", ((_THUMBNAIL + 4) * len(images) - 4, _THUMBNAIL), BACKGROUND)
     for place, image in enumerate(images):
-        panel = Image.fromarray(scale.paint(view.turn(image[:, :, worst_slice])))
-        small.paste(panel.resize((size[0], size[1])), (left + place * (_THUMBNAIL + 4), top))
-    small.save(thumbnail, quality=85)
+        panel = enlarge(scale.paint(view.turn(image[:, :, index])), view.size_mm, 2 * _THUMBNAIL)
+        if image is images[-1]:
+            _draw_overlay(panel, scene, index, numbered=False)
+        left, top = (_THUMBNAIL // 2 - side // 4 for side in panel.size)
+        sheet.paste(panel.reduce(2), (left + place * (_THUMBNAIL + 4), top))
+    sheet.save(path, "JPEG", quality=88, subsampling=0)
+
+
+def _images(scene: Scene) -> tuple[list[NDArray[Any]], Scale]:
+    if scene.result.has_maps:
+        maps = scene.t1_before_ms, scene.result.maps.t1_ms[scene.window]
+        return [np.where(scene.air, np.nan, t1) for t1 in maps if t1 is not None], scene.scale
+    means = [np.abs(s.frames).mean(axis=3) for s in (scene.uncorrected, scene.after) if s]
+    white = np.percentile(np.nan_to_num(means[-1]), 99.5) or 1
+    return [100 * image / white for image in means], Scale.grey(100, "Signal, %")
+
+
+def _draw_overlay(panel: Image.Image, scene: Scene, index: int, *, numbered: bool) -> None:
+    lines, marks = scene.overlay(index)
+    pen, zoom = ImageDraw.Draw(panel), np.divide(panel.size, scene.view.size)
+    for line in lines:
+        points = (np.add(line.points, 0.5) * zoom).ravel().tolist()
+        width = 4 if line.tone in {"review", "fail"} else 1 if numbered else 2
+        pen.line(points, TONES[line.tone], width, joint="curve")
+    for mark in marks if numbered else ():
+        write_text(panel, np.add(mark.at, 0.5) * zoom, mark.text, size=13, ink=TONES[mark.tone])

@@ -81,10 +81,24 @@ function drawImage(id, values, scale, guides = false) {
   pen.imageSmoothingEnabled = guides; // maps keep their pixels, so that no value is invented
   pen.drawImage(source, view.left, view.top, view.width, view.height, 0, 0, width, height);
 
+  const onScreen = ([column, row]) => [
+    ((column / data.step + 0.5 - view.left) * width) / view.width,
+    ((row / data.step + 0.5 - view.top) * height) / view.height,
+  ];
+  const outlined = byId("contours")?.checked && id !== "t1-before";
+  for (const { points, tone } of outlined ? slice().lines : []) {
+    const isArc = tone === "review" || tone === "fail";
+    if (isArc && id !== "t1-after") continue;
+    pen.beginPath();
+    for (const point of points) pen.lineTo(...onScreen(point));
+    Object.assign(pen, { strokeStyle: data.tones[tone], lineWidth: isArc ? 4 : 1 }).stroke();
+  }
+
+  pen.beginPath();
   const x = ((state.point[0] + 0.5 - view.left) * width) / view.width;
   const y = ((state.point[1] + 0.5 - view.top) * height) / view.height;
-  // Over playing frames the cross spans the image, as a fixed mark to judge motion against.
-  const reach = guides ? width + height : 13;
+  // Over playing frames with no contours the cross spans the image, as a fixed mark to judge motion against.
+  const reach = guides && !outlined ? width + height : 13;
   for (const [dx, dy] of [[1, 0], [-1, 0], [0, 1], [0, -1]]) {
     pen.moveTo(x + 5 * dx, y + 5 * dy);
     pen.lineTo(x + reach * dx, y + reach * dy);
@@ -93,15 +107,18 @@ function drawImage(id, values, scale, guides = false) {
   for (const [strokeStyle, lineWidth] of strokes) Object.assign(pen, { strokeStyle, lineWidth }).stroke();
 
   Object.assign(pen, { font: "13px sans-serif", textAlign: "center", textBaseline: "middle" });
-  const label = (text, x, y, span = pen.measureText(text).width) => {
+  const label = (text, x, y, span = pen.measureText(text).width, ink = "#fff") => {
     pen.fillStyle = "#000b";
     pen.fillRect(x - span / 2 - 3, y - 9, span + 6, 20);
-    pen.fillStyle = "#fff";
+    pen.fillStyle = ink;
     pen.fillText(text, x, y + 1);
   };
   const places = [[13, height / 2], [width - 13, height / 2], [width / 2, 9], [width / 2, height - 11]];
   data.edges.forEach((side, k) => label(side, ...places[k]));
-  const rulerMm = state.zoom < 2 ? 50 : 20;
+  for (const { at, text, tone } of outlined && id === "t1-after" ? slice().marks : []) {
+    label(text, ...onScreen(at), undefined, data.tones[tone]);
+  }
+  const rulerMm = ticks(0, data.size_mm[0] / state.zoom / 1.5)[1];
   const ruler = (rulerMm * width * state.zoom) / data.size_mm[0];
   label(`${rulerMm} mm`, 8 + ruler / 2, height - 16, ruler);
   pen.fillRect(8, height - 8, ruler, 2);
@@ -126,6 +143,7 @@ function drawMaps() {
   const map = (name) => imageOf(name).map((value, k) => (hidden[k] ? NaN : value));
   if (arrays.t1_before) drawImage("t1-before", map("t1_before"), scales.t1);
   drawImage("t1-after", map("t1"), scales.t1);
+  if (arrays.scanner) drawImage("scanner", map("scanner"), scales.t1);
   drawImage("sd", map("sd"), scales.sd);
   drawImage("r-squared", map("r_squared"), scales.r2);
   drawBars();
@@ -155,7 +173,10 @@ function drawFrames() {
 function modelAtPoint() {
   if (!arrays.t1 || Number.isNaN(valueAt("t1"))) return null;
   const [a, b, t1Star] = ["a", "b", "t1_star"].map((name) => valueAt(name));
-  const signal = (time) => a - b * Math.exp(-time / t1Star);
+  // Where the repetition time changes, each time takes that of the frame nearest to it.
+  const gap = (time) => times().map((own) => Math.abs(own - time));
+  const repetition = (time) => slice().repetition_ms?.[gap(time).indexOf(Math.min(...gap(time)))] ?? Infinity;
+  const signal = (time) => a * (1 + Math.exp(-repetition(time) / t1Star)) - b * Math.exp(-time / t1Star);
   return data.signed ? signal : (time) => Math.abs(signal(time));
 }
 
@@ -214,6 +235,7 @@ function showSlice(index) {
   const point = data.slices[index].start;
   Object.assign(state, { slice: index, point, centre: point });
   byId("slice").value = index;
+  for (const part of document.querySelectorAll("[data-slice]")) part.hidden = Number(part.dataset.slice) !== index;
   drawAll();
 }
 
@@ -254,6 +276,7 @@ async function start() {
     drawFrames();
   });
   onInput("hide-noise", drawMaps);
+  byId("contours")?.addEventListener("input", drawAll);
   byId("play").addEventListener("click", () => play(state.timer === null));
   for (const canvas of document.querySelectorAll(".image")) canvas.addEventListener("click", mark);
   addEventListener("resize", drawAll);
