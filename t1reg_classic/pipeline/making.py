@@ -20,6 +20,7 @@ from ..io.formats import nifti
 from ..io.formats.tables import write_csv
 from ..io.results import Result
 from ..io.results import folder as files
+from ..io.results.digits import rounded_maps
 from ..io.results.record import MotionFacts, Record, SeriesFacts, array_digest
 from ..maps import Maps
 from ..motion import Motion
@@ -70,7 +71,7 @@ def make(
         if has_fit:
             fitting.preload()
     with timed(timings, "fit"):
-        maps = fitting.fit(corrected, options.fit) if has_fit else None
+        maps = rounded_maps(fitting.fit(corrected, options.fit)) if has_fit else None
     with timed(timings, "contours"):
         hearts = find_hearts(corrected, maps, weights=options.contour_weights)
     with timed(timings, "quality"):
@@ -147,14 +148,13 @@ def write_extras(
         write_csv(folder / files.SEGMENTS, list(table.rows[0]), table.rows)
     if job is None:
         return
-    maps = result.maps if result.has_maps else None
-    before = job.series if job.options.method else None
     if files.DICOM in names and job.found:
-        from ..export.dicom import write_dicom
+        from ..export.dicom import write_subject
+        from ..export.subject import Subject
 
         with timed(timings, "dicom"):
-            write_dicom(folder / files.DICOM, job.found, result.corrected, maps, moved=bool(before))
-    scene = Scene(result, before, table)
+            write_subject(folder / files.DICOM, Subject.of(result), job.found)
+    scene = Scene(result, job.series if job.options.method else None, table)
     with timed(timings, "report"):
         for name in names.intersection(SHOWN):
             SHOWN[name](folder / name, scene)

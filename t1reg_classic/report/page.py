@@ -98,12 +98,12 @@ def _arrays(scene: Scene, step: int) -> dict[str, Any]:
 
     arrays = {
         name: _pack(turned(image), n_bytes)
-        for n_bytes, images in ((2, coarse), (3, fine))
+        for n_bytes, images in ((1, coarse), (2, fine))
         for name, image in images.items()
         if image is not None
     }
     if result.meta.motion.method:
-        arrays["motion"] = _pack(scene.view.turn(_motion_mm(scene)), 2)
+        arrays["motion"] = _pack(scene.view.turn(_motion_mm(scene)), 1)
     return arrays
 
 
@@ -175,8 +175,12 @@ def _overviews(scene: Scene) -> list[str]:
 
 
 def _pack(array: NDArray[Any], n_bytes: int) -> dict[str, Any]:
-    """The leading bytes of each float32, a plane each, deflated. Two keep 0.4%, three 0.002%."""
-    bits = np.ascontiguousarray(array, "<f4").view("<u4") + np.uint32(1 << (31 - 8 * n_bytes))
-    planes = bits.reshape(-1, 1).view(np.uint8).T[::-1][:n_bytes]
-    packed = isal_zlib.compress(np.ascontiguousarray(planes), 1)
-    return {"shape": array.shape, "bytes": base64.b64encode(packed).decode()}
+    """Signed square roots in whole steps from `low`, with 0 for NaN: a plane a byte, deflated."""
+    values = np.ascontiguousarray(array, np.float32)
+    roots = np.copysign(np.sqrt(np.abs(values)), values)
+    low, high = (float(end.reduce(roots, axis=None, initial=0)) for end in (np.fmin, np.fmax))
+    step = (high - low) / (256**n_bytes - 2) or 1
+    codes = np.fmax((roots - low) / step + 1.5, 0).astype(f"<u{n_bytes}")
+    planes = np.ascontiguousarray(codes.reshape(-1, 1).view(np.uint8).T)
+    packed = base64.b64encode(isal_zlib.compress(planes, 1)).decode()
+    return {"shape": array.shape, "low": low, "step": step, "bytes": packed}

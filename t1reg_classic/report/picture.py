@@ -39,7 +39,7 @@ def draw_thumbnail(path: Path, scene: Scene) -> None:
             _draw_overlay(panel, scene, index, numbered=False)
         left, top = (_THUMBNAIL // 2 - side // 4 for side in panel.size)
         sheet.paste(panel.reduce(2), (left + place * (_THUMBNAIL + 4), top))
-    sheet.save(path, "JPEG", quality=88, subsampling=0)
+    sheet.save(path, "JPEG", quality=85)
 
 
 def _images(scene: Scene) -> tuple[list[NDArray[Any]], Scale]:

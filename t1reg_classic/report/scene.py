@@ -19,7 +19,7 @@ from ..tissue import tissue
 from ..verdict import Verdict
 
 # The side of the window, in widths of the left ventricle: room for the right one and for breathing.
-_SPAN = 2.4
+_SPAN = 2.1
 _LEAST_PIXELS = 32
 
 

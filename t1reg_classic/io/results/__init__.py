@@ -12,7 +12,6 @@ from .folder import (
     Result,
     is_result,
     open_result,
-    write_record,
 )
 from .record import FORMAT_VERSION, RECORD, Record
 
@@ -31,5 +30,4 @@ __all__ = [
     "Result",
     "is_result",
     "open_result",
-    "write_record",
 ]

@@ -1,7 +1,6 @@
 """Result folders: their files, and opening one again."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +10,6 @@ import numpy as np
 from msgspec import structs
 from numpy.typing import NDArray
 
-from ... import __version__
 from ...contours import Heart
 from ...errors import InputError
 from ...fit_options import FitOptions
@@ -23,6 +21,7 @@ from ...series import Series, Source
 from ...verdict import Quality
 from ..formats import nifti
 from ..formats.sidecar import read_series, write_series
+from .digits import significant
 from .record import RECORD, Record, array_digest, is_unedited, read_record
 from .staging import digest
 
@@ -204,7 +203,7 @@ def open_result(path: Path | str) -> Result:
 
 
 def write_frames(folder: Path, corrected: Series, motion: Motion) -> None:
-    write_series(corrected, folder / CORRECTED)
+    write_series(replace(corrected, frames=significant(corrected.frames)), folder / CORRECTED)
     nifti.write(folder / DISPLACEMENT, motion.displacement_mm, motion.geometry)
 
 
@@ -220,12 +219,3 @@ def seal(folder: Path, record: Record) -> list[str]:
     digests = record.sha256 | {name: digest(file) for name, file in files.items()}
     structs.replace(record, files=sizes, sha256=digests).write(folder / RECORD)
     return list(files)
-
-
-def write_record(folder: Path, fields: Mapping[str, Any], name: str) -> None:
-    """Write the versions, `fields` and the size of every other file. It comes last."""
-    files = sorted(file for file in folder.rglob("*") if file.is_file())
-    sizes = {file.relative_to(folder).as_posix(): file.stat().st_size for file in files}
-    record = {"format_version": 1, "tool_version": __version__, **fields}
-    text = json.dumps(record | {"files": sizes}, indent=2, allow_nan=False)
-    (folder / name).write_text(text + "\n", encoding="utf-8")

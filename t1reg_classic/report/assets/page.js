@@ -13,19 +13,20 @@ const scales = {
   r2: { table: GREY, low: 0.9, high: 1, unit: "", floor: 24 },
 };
 
-// Undoes page.py's `_pack`: the leading bytes of float32 values, a plane each, deflated.
-async function unpack({ shape, bytes }) {
+// Undoes page.py's `_pack`.
+async function unpack({ shape, low, step, bytes }) {
   const text = atob(bytes);
   const packed = new Uint8Array(text.length);
   for (let k = 0; k < text.length; k++) packed[k] = text.charCodeAt(k);
   const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
   const planes = new Uint8Array(await new Response(stream).arrayBuffer());
-  const bits = new Uint32Array(shape.reduce((a, b) => a * b));
-  for (let plane = 0; plane * bits.length < planes.length; plane++) {
-    const start = plane * bits.length;
-    for (let k = 0; k < bits.length; k++) bits[k] |= planes[start + k] << (24 - 8 * plane);
-  }
-  return { shape, values: new Float32Array(bits.buffer) };
+  const count = shape.reduce((a, b) => a * b);
+  const values = new Float32Array(count).map((_, k) => {
+    const code = planes[k] + 256 * (planes[count + k] ?? 0);
+    const root = low + (code - 1) * step;
+    return code ? root * Math.abs(root) : NaN;
+  });
+  return { shape, values };
 }
 
 function imageOf(name, frame = 0) {
@@ -196,7 +197,7 @@ function drawPoint() {
     details.push(`R² ${shown("r_squared", 3)}`);
     if (arrays.t1_before) details.push(`before: ${shown("t1_before")} ms`);
   } else if (arrays.t1) {
-    add(readout, "b", {}, `No T1: ${data.statuses[valueAt("status")]}`);
+    add(readout, "b", {}, `No T1: ${data.statuses[Math.round(valueAt("status"))]}`);
   }
   readout.append(details.join(" · "));
 

@@ -1,0 +1,39 @@
+"""Rounding away the digits that mean nothing, so that a result compresses to a third."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...maps import Maps
+from ...motion import Motion
+
+
+def significant(values: NDArray[Any], bits: int = 16) -> NDArray[Any]:
+    """Single-precision values to this many significant bits. A scanner's integers stay exact."""
+    dropped = 24 - bits
+    words = np.ascontiguousarray(values.T).view(np.uint32) + np.uint32(1 << (dropped - 1))
+    words &= np.uint32(2**32 - 2**dropped)
+    return words.view(values.dtype).T
+
+
+def rounded_maps(maps: Maps) -> Maps:
+    """T1 moves by at most 0.032 ms."""
+    return replace(
+        maps,
+        t1_ms=np.rint(maps.t1_ms * 16) / 16,
+        t1_sd_ms=significant(maps.t1_sd_ms, 11),
+        **{
+            name: significant(getattr(maps, name)) for name in ("t1_star_ms", "a", "b", "r_squared")
+        },
+    )
+
+
+def whole_steps(motion: Motion) -> tuple[NDArray[np.int16], float]:
+    """The displacement in steps of at most 1/64 pixel, and that step in mm."""
+    field = motion.displacement_mm
+    finest_mm = max(min(motion.geometry.spacing_mm) / 64, max(field.max(), -field.min()) / 16_000)
+    step_mm = float(2.0 ** np.floor(np.log2(finest_mm)))
+    steps = field * np.float32(1 / step_mm)
+    return np.rint(steps, out=steps).astype(np.int16), step_mm
