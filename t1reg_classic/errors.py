@@ -7,7 +7,13 @@ line shows it through `as_flags`.
 import re
 
 # Any other keyword has the flag of the same name, with dashes.
-FLAGS = {"times_ms": "--times", "select": "--series", "out": "-o", "haematocrit": "--hct"}
+FLAGS = {
+    "times_ms": "--times",
+    "timeout_s": "--timeout",
+    "select": "--series",
+    "out": "-o",
+    "haematocrit": "--hct",
+}
 _KEYWORD = re.compile(r"`([a-z][a-z0-9_]*)=([^`]*)`")
 
 

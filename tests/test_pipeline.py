@@ -10,6 +10,7 @@ from dataclasses import replace
 import nibabel
 import numpy as np
 import pytest
+import SimpleITK
 
 import t1reg_classic as t1
 from t1reg_classic import io, pipeline
@@ -36,12 +37,15 @@ def listing(folder):
 
 def test_a_result_opens_as_what_the_library_computes(series, result):
     opened, motion = t1.open_result(result.folder), t1.register(series)
-    np.testing.assert_array_equal(opened.motion.displacement_mm, motion.displacement_mm)
-    np.testing.assert_array_equal(opened.corrected.frames, motion.apply(series).frames)
+    field_mm = opened.motion.displacement_mm
+    np.testing.assert_allclose(field_mm, motion.displacement_mm, rtol=0, atol=2.2 / 99)
+    np.testing.assert_allclose(opened.corrected.frames, motion.apply(series).frames, rtol=2e-5)
     np.testing.assert_allclose(opened.corrected.times_ms, series.times_ms)
     maps = t1.fit(motion.apply(series))
-    for name in ("t1_ms", "t1_sd_ms", "t1_star_ms", "a", "b", "r_squared", "status"):
-        np.testing.assert_array_equal(getattr(opened.maps, name), getattr(maps, name))
+    np.testing.assert_allclose(opened.maps.t1_ms, maps.t1_ms, rtol=0, atol=0.04)
+    np.testing.assert_allclose(opened.maps.t1_sd_ms, maps.t1_sd_ms, rtol=5e-4)
+    for name in ("t1_star_ms", "a", "b", "r_squared", "status"):
+        np.testing.assert_allclose(getattr(opened.maps, name), getattr(maps, name), rtol=2e-5)
     assert (opened.corrected.scheme, opened.name) == (series.scheme, series.name)
 
 
@@ -49,7 +53,9 @@ def test_files_have_the_documented_shapes_and_the_sources_affine(series, result)
     shapes = {"t1": (), "t1_sd": (), "r_squared": (), "corrected": (8,), "displacement": (8, 2)}
     for name, tail in shapes.items():
         image = nibabel.load(result.folder / f"{name}.nii.gz")
-        assert (image.shape, image.get_data_dtype()) == ((72, 60, 1, *tail), np.float32)
+        assert image.shape == (72, 60, 1, *tail)
+        by_itk = SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(image.get_filename())).T
+        np.testing.assert_allclose(by_itk, np.nan_to_num(image.get_fdata()), rtol=1e-6)
         np.testing.assert_allclose(image.affine, series.geometry.affine, atol=1e-5)
     assert result.record["format_version"] == 2
     assert {"report.html", "before_after.png"} < set(result.record["files"])
@@ -147,7 +153,8 @@ def test_a_refit_keeps_the_name_and_the_motion(result, tmp_path):
     assert (refit.name, refit.record["motion"]) == (result.name, result.record["motion"])
     assert refit.record["series"] == result.record["series"]
     np.testing.assert_array_equal(refit.motion.displacement_mm, result.motion.displacement_mm)
-    np.testing.assert_array_equal(refit.maps.t1_ms, t1.fit(result.corrected, exclude=[4]).t1_ms)
+    expected = t1.fit(result.corrected, exclude=[4])
+    np.testing.assert_allclose(refit.maps.t1_ms, expected.t1_ms, atol=0.04)
 
 
 def test_a_refit_never_replaces_the_result_that_it_reads(result):

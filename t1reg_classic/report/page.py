@@ -114,7 +114,7 @@ def _slice(scene: Scene, index: int, step: int) -> dict[str, Any]:
     white = np.percentile(sample, 97, axis=(0, 1))  # fat may saturate, so that the wall shows
     order = range(after.n_frames) if times is None else np.argsort(times, kind="stable")
     inside = scene.body[::_MOTION_STEP, ::_MOTION_STEP, index]
-    lines, marks = scene.overlay(index)
+    lines, marks = scene.overlays[index]
     return {
         "times_ms": None if times is None else _finite(times),
         "repetition_ms": None
@@ -143,7 +143,7 @@ def _motion_mm(scene: Scene) -> NDArray[np.float32]:
 
 def _first_point(scene: Scene, index: int) -> NDArray[Any]:
     """The middle of the least certain segment, or else a well-fitted pixel amid the body."""
-    good, origin = scene.body[:, :, index], [part.start for part in scene.window]
+    good = scene.body[:, :, index]
     if scene.result.has_maps:
         good = good & (scene.result.maps.r_squared[*scene.window, index] > 0.98)
     if measured := scene.measured(index):
@@ -151,7 +151,7 @@ def _first_point(scene: Scene, index: int) -> NDArray[Any]:
         doubt = {region: row["t1_uncertainty_ms"] or 0 for region, row in rated if region.segment}
         good = max(doubt, key=doubt.__getitem__).pixels[scene.window] if doubt else good
     pixels = np.argwhere(good if good.any() else ~good)
-    return origin + pixels[np.square(pixels - pixels.mean(axis=0)).sum(axis=1).argmin()]
+    return scene.origin + pixels[np.square(pixels - pixels.mean(axis=0)).sum(axis=1).argmin()]
 
 
 def _overviews(scene: Scene) -> list[str]:
@@ -159,9 +159,7 @@ def _overviews(scene: Scene) -> list[str]:
     view, pictures = scene.whole_view, []
     if scene.view.size == view.size:
         return []
-    corners = view.place(
-        [[part.start for part in scene.window], [p.stop - 1 for p in scene.window]]
-    )
+    corners = view.place([scene.origin, [part.stop - 1 for part in scene.window]])
     for index in range(scene.after.n_slices):
         frames = scene.result.corrected.frames[:, :, index]
         image = np.nan_to_num(view.turn(np.fmax.reduce(np.abs(frames), axis=-1)))
@@ -175,12 +173,13 @@ def _overviews(scene: Scene) -> list[str]:
 
 
 def _pack(array: NDArray[Any], n_bytes: int) -> dict[str, Any]:
-    """Signed square roots in whole steps from `low`, with 0 for NaN: a plane a byte, deflated."""
+    """Signed square roots in whole steps from `low`, 0 for NaN, as differences, deflated."""
     values = np.ascontiguousarray(array, np.float32)
     roots = np.copysign(np.sqrt(np.abs(values)), values)
     low, high = (float(end.reduce(roots, axis=None, initial=0)) for end in (np.fmin, np.fmax))
     step = (high - low) / (256**n_bytes - 2) or 1
     codes = np.fmax((roots - low) / step + 1.5, 0).astype(f"<u{n_bytes}")
+    codes.reshape(-1)[1:] -= codes.reshape(-1)[:-1].copy()  # neighbours are alike
     planes = np.ascontiguousarray(codes.reshape(-1, 1).view(np.uint8).T)
     packed = base64.b64encode(isal_zlib.compress(planes, 1)).decode()
     return {"shape": array.shape, "low": low, "step": step, "bytes": packed}

@@ -52,7 +52,7 @@ def _images(scene: Scene) -> tuple[list[NDArray[Any]], Scale]:
 
 
 def _draw_overlay(panel: Image.Image, scene: Scene, index: int, *, numbered: bool) -> None:
-    lines, marks = scene.overlay(index)
+    lines, marks = scene.overlays[index]
     pen, zoom = ImageDraw.Draw(panel), np.divide(panel.size, scene.view.size)
     for line in lines:
         points = (np.add(line.points, 0.5) * zoom).ravel().tolist()

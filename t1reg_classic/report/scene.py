@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from .. import fitting
 from ..analysis.segments import Measured, Table
-from ..contours import Heart
 from ..geometry import Geometry
 from ..io.results import Result
 from ..pictures.colours import Scale, noise
@@ -19,7 +18,7 @@ from ..tissue import tissue
 from ..verdict import Verdict
 
 # The side of the window, in widths of the left ventricle: room for the right one and for breathing.
-_SPAN = 2.1
+_SPAN = 1.9
 _LEAST_PIXELS = 32
 
 
@@ -57,12 +56,16 @@ class Scene:
         wall = np.vstack([heart.epicardium for heart in hearts])
         both = np.vstack([heart.epicardium + heart.right_ventricle for heart in hearts])
         widths_mm = [(np.ptp(points, axis=0) * spacing_mm).max() for points in (wall, both)]
-        side_mm = max(_SPAN * widths_mm[0], 1.2 * widths_mm[1])
+        side_mm = max(_SPAN * widths_mm[0], 1.15 * widths_mm[1])
         size = np.minimum(np.maximum(np.ceil(side_mm / np.array(spacing_mm)), _LEAST_PIXELS), shape)
         centre = (both.min(axis=0) + both.max(axis=0)) / 2
         start = np.clip(np.round(centre - size / 2), 0, shape - size)
         first, second = (slice(int(a), int(a + n)) for a, n in zip(start, size, strict=True))
         return first, second
+
+    @property
+    def origin(self) -> NDArray[np.intp]:
+        return np.array([part.start for part in self.window])
 
     @cached_property
     def whole_view(self) -> View:
@@ -112,11 +115,14 @@ class Scene:
 
     def place(self, voxels: Any) -> Any:
         """Voxel positions as (column, row) in the window."""
-        origin = [part.start for part in self.window]
-        return self.view.place(np.subtract(voxels, origin)).round(2).tolist()
+        return self.view.place(voxels - self.origin).round(2).tolist()
 
-    def overlay(self, index: int) -> tuple[list[Line], list[Mark]]:
-        """A slice's contours, with each segment's number and its arc in its verdict's colour."""
+    @cached_property
+    def overlays(self) -> list[tuple[list[Line], list[Mark]]]:
+        """Each slice's contours, with each segment's number and its arc in its verdict's colour."""
+        return [self._overlay(index) for index in range(len(self.result.hearts))]
+
+    def _overlay(self, index: int) -> tuple[list[Line], list[Mark]]:
         if not (heart := self.result.hearts[index]):
             return [], []
         tones = {"heart": [heart.endocardium, heart.epicardium], "right": [heart.right_ventricle]}
@@ -125,15 +131,18 @@ class Scene:
             for tone, contours in tones.items()
             for contour in filter(None, contours)
         ]
-        marks = []
+        marks, centre, wall = [], heart.centre, np.array(heart.epicardium)
         if measured := self.measured(index):
             for region, row in zip(measured.regions, measured.rows, strict=True):
-                if region.segment and len(arc := _arc(heart, np.argwhere(region.pixels))):
-                    beside = heart.centre + 1.28 * (arc[len(arc) // 2] - heart.centre)
+                if region.segment and len(arc := _arc(wall, centre, self._voxels(region.pixels))):
+                    beside = centre + 1.25 * (arc[len(arc) // 2] - centre)
                     marks.append(Mark(self.place(beside), str(region.segment), row["verdict"]))
                     if row["verdict"] != Verdict.PASS:
                         lines.append(Line(self.place(arc), row["verdict"]))
         return lines, marks
+
+    def _voxels(self, pixels: NDArray[np.bool_]) -> NDArray[Any]:
+        return np.argwhere(pixels[self.window]) + self.origin
 
     def _cropped(self, series: Series) -> Series:
         frames = series.frames[self.window]
@@ -143,12 +152,11 @@ class Scene:
         )
 
 
-def _arc(heart: Heart, pixels: NDArray[Any]) -> NDArray[Any]:
-    """The epicardium's points that lie in the directions of these (n, 2) pixels, in order."""
+def _arc(points: NDArray[Any], centre: NDArray[Any], pixels: NDArray[Any]) -> NDArray[Any]:
+    """A contour's points that lie in the directions of these (n, 2) pixels, in order."""
     if not len(pixels):
         return pixels
-    points = np.array(heart.epicardium)
-    wall, own = ((at - heart.centre) @ [1, 1j] for at in (points, pixels))
+    wall, own = ((at - centre) @ [1, 1j] for at in (points, pixels))
     angles, covered = (np.angle(at * own.mean().conjugate()) for at in (wall, own))
     inside = np.flatnonzero((angles >= covered.min()) & (angles <= covered.max()))
     return points[inside[np.argsort(angles[inside])]]

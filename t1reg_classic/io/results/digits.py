@@ -31,9 +31,9 @@ def rounded_maps(maps: Maps) -> Maps:
 
 
 def whole_steps(motion: Motion) -> tuple[NDArray[np.int16], float]:
-    """The displacement in steps of at most 1/64 pixel, and that step in mm."""
+    """The displacement in steps of a fiftieth of a pixel, and the step in mm."""
     field = motion.displacement_mm
-    finest_mm = max(min(motion.geometry.spacing_mm) / 64, max(field.max(), -field.min()) / 16_000)
-    step_mm = float(2.0 ** np.floor(np.log2(finest_mm)))
+    largest_mm = max(field.max(), -field.min())
+    step_mm = float(np.float32(max(min(motion.geometry.spacing_mm) / 50, largest_mm / 32_000)))
     steps = field * np.float32(1 / step_mm)
     return np.rint(steps, out=steps).astype(np.int16), step_mm

@@ -21,8 +21,10 @@ async function unpack({ shape, low, step, bytes }) {
   const stream = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
   const planes = new Uint8Array(await new Response(stream).arrayBuffer());
   const count = shape.reduce((a, b) => a * b);
+  const wrap = 256 ** (planes.length / count);
+  let code = 0;
   const values = new Float32Array(count).map((_, k) => {
-    const code = planes[k] + 256 * (planes[count + k] ?? 0);
+    code = (code + planes[k] + 256 * (planes[count + k] ?? 0)) % wrap;
     const root = low + (code - 1) * step;
     return code ? root * Math.abs(root) : NaN;
   });
@@ -86,13 +88,15 @@ function drawImage(id, values, scale, guides = false) {
     ((column / data.step + 0.5 - view.left) * width) / view.width,
     ((row / data.step + 0.5 - view.top) * height) / view.height,
   ];
-  const outlined = byId("contours")?.checked && id !== "t1-before";
+  const outlined = byId("contours")?.checked && !["t1-before", "sd"].includes(id);
   for (const { points, tone } of outlined ? slice().lines : []) {
     const isArc = tone === "review" || tone === "fail";
     if (isArc && id !== "t1-after") continue;
     pen.beginPath();
     for (const point of points) pen.lineTo(...onScreen(point));
-    Object.assign(pen, { strokeStyle: data.tones[tone], lineWidth: isArc ? 4 : 1 }).stroke();
+    const lineWidth = isArc ? 4 : 1.2;
+    Object.assign(pen, { strokeStyle: "#0007", lineWidth: lineWidth + 1.6 }).stroke();
+    Object.assign(pen, { strokeStyle: data.tones[tone], lineWidth }).stroke();
   }
 
   pen.beginPath();
