@@ -65,14 +65,6 @@ Shape spline_shape(const Array& control, const Banded& along_y, const Banded& al
   return shape;
 }
 
-Shape coupled_cells(const Array& frames, const Array& control, const Banded& along_y,
-                    const Banded& along_x) {
-  const Shape s = spline_shape(control, along_y, along_x);
-  require(frames, "frames", {s.count, s.height, s.width});
-  if (s.count > kMostFrames) throw py::value_error("too many frames to couple");
-  return cells_over(s);
-}
-
 // Allocates a result and lets `kernel` fill it while other Python threads run.
 template <class Kernel>
 Array filled(const Sizes& sizes, const Kernel& kernel) {
@@ -168,7 +160,9 @@ PYBIND11_MODULE(_kernels, m) {
   m.attr("MOST_COUPLED_FRAMES") = kMostFrames;
   m.def("linearise_consistency", [](Array frames, Array control, const Banded& along_y,
                                     const Banded& along_x, Optional bases, std::array<float, 5> c) {
-    const Shape cells = coupled_cells(frames, control, along_y, along_x);
+    const Shape s = spline_shape(control, along_y, along_x), cells = cells_over(s);
+    require(frames, "frames", {s.count, s.height, s.width});
+    if (s.count > kMostFrames) throw py::value_error("too many frames to couple");
     const int n = cells.count;
     const float* curves = optional_data(bases, "bases", {kAny, 2, n});
     const int bins = bases ? bases->shape(0) : 0;
@@ -178,15 +172,6 @@ PYBIND11_MODULE(_kernels, m) {
                             out);
     });
   });
-  m.def("model_misfit",
-        [](Array frames, Array control, const Banded& along_y, const Banded& along_x, Array bases) {
-          const Shape cells = coupled_cells(frames, control, along_y, along_x);
-          require(bases, "bases", {kAny, 2, cells.count});
-          return filled({cells.height, cells.width}, [&](float* out) {
-            const Spline spline(control.data(), cells.count, along_y, along_x);
-            model_misfit(frames.data(), spline, bases.data(), bases.shape(0), out);
-          });
-        });
 
   m.def("newton_step", [](Array control, Array gradient, Optional separate, Optional coupled,
                           Array mixing, std::array<float, 3> weights, int iterations) {

@@ -146,22 +146,4 @@ void linearise_consistency(const float* frames, const Spline& spline, const floa
   });
 }
 
-void model_misfit(const float* frames, const Spline& spline, const float* bases, int bins,
-                  float* out) {
-  const Shape shape = spline.shape(), lattice = cells_over(shape);
-  CellImages warped(shape, lattice);
-  parallel_ranges(lattice.height, [&](int begin, int end) {
-    Patch inside, values[kMostFrames], signs[kMostFrames], residuals[kMostFrames], squares;
-    warped.warp(frames, spline, begin * kCell, std::min(end * kCell, shape.height));
-    for (int cy = begin; cy < end; ++cy)
-      for (int cx = 0; cx < lattice.width; cx += kLanes) {
-        warped.values(cy, cx, inside, values);
-        model_residuals(values, shape.count, bases, bins, signs, residuals);
-        local_variances(residuals, shape.count, squares);
-        const Lanes misfit = dot(squares, inside) / kPixels;
-        store(out + cy * lattice.width + cx, dot(inside, inside) == kPixels ? misfit : -1);
-      }
-  });
-}
-
 }  // namespace t1moco

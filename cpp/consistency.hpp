@@ -26,8 +26,4 @@ struct ConsistencySettings {
 void linearise_consistency(const float* frames, const Spline& spline, const float* bases, int bins,
                            ConsistencySettings settings, float* out);
 
-// Each cell's mean variance of r, or -1 if any of its pixels does not count: (rows, columns).
-void model_misfit(const float* frames, const Spline& spline, const float* bases, int bins,
-                  float* out);
-
 }  // namespace t1moco

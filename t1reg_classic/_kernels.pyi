@@ -52,9 +52,6 @@ def linearise_consistency(
     settings: tuple[float, float, float, float, float],
     /,
 ) -> _Array: ...
-def model_misfit(
-    frames: _Array, control: _Array, along_y: Banded, along_x: Banded, bases: _Array, /
-) -> _Array: ...
 def newton_step(
     control: _Array,
     gradient: _Array,

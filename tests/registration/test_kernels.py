@@ -233,20 +233,6 @@ def test_consistency(with_model):
     assert not actual[:, :, 10:].any()
 
 
-@pytest.mark.usefixtures("any_path")
-def test_model_misfit():
-    grid, control, field = some_field(6, (28, 40))
-    curves = 1 - 2 * np.exp(-TIMES_MS[:, None, None] / (700 * 1.5 ** smooth((28, 40))))
-    frames = np.abs(curves).astype(np.float32)
-    warped, inside = warp(frames, field)
-    r = model_residuals(warped)[1]
-    variance = blocks(((r - per_pixel(blocks(r, 4) / 16, (28, 40))) ** 2).sum(axis=0) / 3, 4) / 16
-    counted = blocks(inside.min(axis=0), 4) == 16
-    actual = _kernels.model_misfit(frames, *grid.spline(control), curve_bases(TIMES_MS))[:, :10]
-    close(actual[counted], variance[counted])
-    assert (actual[~counted] == -1).all()
-
-
 def test_rank_gradient_by_finite_differences():
     grid, control, _ = some_field(3, (64, 72), size=0.3, span=24)
     frames = blobs()[0] * np.array([1, -0.5, 2], np.float32)[:, None, None]
