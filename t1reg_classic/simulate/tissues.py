@@ -41,7 +41,7 @@ _TYPICAL = {
     Tissue.BONE: (500, 600, 50, 0.45, 0.2),
 }
 # The SD of a varied subject's log T1. Blood and myocardium keep their order.
-_SPREAD = np.array([0.06 if t in (Tissue.BLOOD, Tissue.MYOCARDIUM) else 0.18 for t in Tissue])
+_SPREAD = np.array([{Tissue.BLOOD: 0.06, Tissue.MYOCARDIUM: 0.1}.get(t, 0.18) for t in Tissue])
 
 
 @dataclass(frozen=True)
