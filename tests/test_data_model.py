@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import t1reg_classic as t1
+from t1reg_classic.errors import as_flags
+from t1reg_classic.motion import resample
 
 SHAPE, SPACING_MM = (40, 30, 2, 3), (1.5, 2.0)
 
@@ -90,3 +92,20 @@ def test_complex_frames_take_their_signs_from_the_longest_time():
 def test_a_series_checks_itself(shape, times_ms, spacing_mm, scheme, words):
     with pytest.raises(t1.InputError, match=words):
         t1.Series.from_array(np.ones(shape), times_ms, spacing_mm, scheme)
+
+
+@pytest.mark.parametrize("shape", [(5, 6), (30, 9)])
+def test_resampling_onto_another_grid(shape):
+    i, j = np.indices((12, 10))
+    at = np.indices(shape) * 0.5 + 2.25
+    moved = resample(np.dstack([3 * i + j, i * j]), at)
+    inner, outside = (at[0] < 9) & (at[1] < 7), at[0] > 11.5
+    np.testing.assert_allclose(
+        moved[inner].T, [(3 * at[0] + at[1])[inner], at.prod(0)[inner]], atol=0.3
+    )
+    np.testing.assert_array_equal(np.isnan(moved[..., 0]), outside)
+
+
+def test_keywords_read_as_flags():
+    said = as_flags('`times_ms=`, `overwrite=True`, `report=False`, `device="cpu"`, `rv_anterior=`')
+    assert said == "--times, --overwrite, --no-report, --device cpu, --rv-anterior"

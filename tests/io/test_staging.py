@@ -4,7 +4,15 @@ import pytest
 
 from t1reg_classic import InputError
 from t1reg_classic.io.formats.tables import read_table
-from t1reg_classic.io.results.staging import LEDGER, check_replaceable, locked, staged, staged_files
+from t1reg_classic.io.results.staging import (
+    LEDGER,
+    check_replaceable,
+    discard,
+    locked,
+    output,
+    staged,
+    staged_files,
+)
 from t1reg_classic.io.sources import record_sources
 from t1reg_classic.series import Source
 
@@ -64,6 +72,48 @@ def test_a_set_of_files_replaces_only_itself_and_only_when_told(tmp_path):
     assert (tmp_path / "b").read_text() == "1"
     write({"a": "2"}, overwrite=True)
     assert names(tmp_path) == ["a", "other"]
+
+
+def write(path, text):
+    with output(path, overwrite=True) as file:
+        file.write_text(text)
+
+
+def test_only_our_own_unedited_file_is_replaced(tmp_path):
+    table = tmp_path / "t.csv"
+    table.write_text("user")
+    for text in ("ours", "next"):
+        write(table, text)
+    table.write_text("edit")
+    write(table, "last")
+    kept = {name: (tmp_path / name).read_text() for name in names(tmp_path)}
+    assert kept == {"t.csv": "last", "t.kept-1.csv": "user", "t.kept-2.csv": "edit"}
+
+
+def test_a_folder_is_replaced_and_discarded_around_the_users_files(tmp_path):
+    def write_folder(*files):
+        with output(tmp_path / "r", overwrite=True) as work:
+            for name in files:
+                (work / name).parent.mkdir(parents=True, exist_ok=True)
+                (work / name).write_text(name)
+
+    write_folder("a", "gone/b", "sub/c")
+    (tmp_path / "r" / "sub" / "mine").write_text("mine")
+    write_folder("a", "sub/d")
+    assert (names(tmp_path / "r"), names(tmp_path / "r" / "sub")) == (["a", "sub"], ["d", "mine"])
+    discard(tmp_path / "r")
+    assert [path.name for path in sorted(tmp_path.rglob("*"))] == ["r", "sub", "mine"]
+
+
+@pytest.mark.parametrize("is_swapped", [False, True])
+def test_a_kill_while_folders_are_swapped_loses_nothing(tmp_path, is_swapped):
+    (old := tmp_path / ".r.partial" / "old").mkdir(parents=True)
+    (old / "mine").write_text("mine")
+    if is_swapped:
+        (tmp_path / "r").mkdir()
+    with locked(tmp_path / "r"):
+        assert (tmp_path / "r" / "mine").read_text() == "mine"
+    assert names(tmp_path) == ["r"]
 
 
 def test_the_key_keeps_other_rows_and_the_users_own_columns(tmp_path):
