@@ -59,7 +59,7 @@ class Scene:
         side_mm = max(_SPAN * widths_mm[0], 1.15 * widths_mm[1])
         size = np.minimum(np.maximum(np.ceil(side_mm / np.array(spacing_mm)), _LEAST_PIXELS), shape)
         centre = (both.min(axis=0) + both.max(axis=0)) / 2
-        start = np.clip(np.round(centre - size / 2), 0, shape - size)
+        start = np.clip(np.round(centre - (size - 1) / 2), 0, shape - size)
         first, second = (slice(int(a), int(a + n)) for a, n in zip(start, size, strict=True))
         return first, second
 

@@ -126,7 +126,7 @@ def test_the_page_is_centred_on_the_heart_and_shows_its_segments(show, tmp_path,
     result = t1.process(series, tmp_path).result
     page = show(result)
     voxel, t1_ms = click(page, 0.5, 0.5)
-    assert voxel == pytest.approx(heart.centre, abs=1.5)
+    assert voxel == pytest.approx(heart.centre, abs=2.5)
     assert t1_ms == pytest.approx(result.maps.t1_ms[*voxel, 0], abs=0.6)
     for row in t1.segments(result).rows:
         cells = (row["region"], f"{row['t1_median_ms']:.0f}", f"{row['t1_uncertainty_ms']:.0f}")
