@@ -8,6 +8,41 @@ import numpy as np
 from scanner_files import MOLLI, save_image, seconds, signal
 
 import t1reg_classic as t1
+from t1reg_classic.contours import Heart
+from t1reg_classic.pipeline import making
+from t1reg_classic.simulate.examination import simulate_examination
+
+FIT_ONLY = t1.Options(None, report=False)
+_TRUE_HEARTS = {}
+
+
+def examination(seed, n_slices=3, **choices):
+    """Small and still, so that it needs no registration. See `with_true_contours`."""
+    still = {"shape": (56, 48), "spacing_mm": 2.2, "breathing_mm": 0, "contraction": 0, "snr": 80}
+    usual = {"wall_mm": 11, "lesion": None, "off_centre_mm": (0, 0)}
+    made = simulate_examination(seed, n_slices, **still | usual | choices)
+    for scan in made.scans:
+        remember(*scan)
+    return made
+
+
+def remember(series, truth):
+    heart = truth.labels.any() and Heart.from_labels(truth.labels[:, :, 0], truth.insertions)
+    _TRUE_HEARTS[_mark(series.frames[:, :, 0])] = heart or None
+
+
+def with_true_contours(monkeypatch):
+    """Results get the contours that `remember` knows, with no hint of their level."""
+
+    def find(series, *_, **__):
+        slices = np.moveaxis(series.frames, 2, 0)
+        return tuple(_TRUE_HEARTS.get(_mark(frames)) for frames in slices)
+
+    monkeypatch.setattr(making, "find_hearts", find)
+
+
+def _mark(frames):
+    return np.rint(frames).astype(int).tobytes()
 
 
 def write_series(folder, gain=1500):
@@ -45,6 +80,6 @@ def numbers(out):
 
 def whole_results(out):
     """The results in view, each of which must be whole."""
-    folders = [path for path in out.glob("[!.]*") if path.is_dir()]
+    folders = sorted(out.glob("series-*"))
     assert all(t1.open_result(folder).is_whole() for folder in folders)
     return folders

@@ -1,234 +1,251 @@
-"""The task that pairs an examination's series, and measures segments and ECV in them."""
+"""Measuring one examination from what OUT holds, and turning that into rows and files."""
 
-import logging
-import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from ..analysis.ecv import ecv
+import numpy as np
+from scipy.ndimage import binary_fill_holes
+
+from .. import pipeline
+from ..analysis.ecv import Alignments, ecv
 from ..analysis.segments import Table, segments
+from ..decisions import Reviewed, reviewed
 from ..errors import InputError
-from ..failures import without_paths
+from ..export.tables import save_ecv, save_segments
 from ..heart.outline import Outline
-from ..io.formats.masks import read_masks
-from ..io.results import Result, open_result
-from ..io.results.staging import locked, staged
-from ..report.regions import save_ecv, save_segments
-from .manifest import Drawing, Plan
-from .pairs import after_contrast, partners
+from ..io.results import is_result, open_result
+from ..io.results.staging import staged_files
+from ..verdict import Verdict
+from .choosing import Slice, choose, slices_of
+from .patients import QUANTITIES, SEGMENTS, patient_row
 from .pools import Failure
-from .rows import SeriesRow
+from .rows import EXAMINATIONS, Cells, Examination, Findings, SliceRow, reasons_of
 
 MEASURED = "measured"
+PATIENTS = "patients"
+BULLSEYE = "bullseye.png"
 MOST_IN_EXAMINATION = 200  # more series than this are a folder of many patients
-_Pairs = Mapping[tuple[str, int], Sequence[SeriesRow]]
 
 
-@dataclass
-class Findings:
-    """What an examination adds to the tables.
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """An examination in memory. `patient` is its row of patients.csv."""
 
-    Attributes:
-        changes: Cells for the summary, by result.
-        files: The files written, relative to OUT.
-        messages: The failures, for the terminal.
+    examination: Examination
+    slices: list[Slice]
+    patient: Cells
+
+
+def measure(
+    out: Path | str,
+    examination: Examination | str,
+    *,
+    load: Callable[[str], Reviewed] | None = None,
+    alignments: Callable[[Reviewed, Reviewed], Alignments] | None = None,
+) -> Measurement:
+    """Measure an examination as its decisions now stand. It writes no table and no picture.
+
+    Args:
+        examination: Its row, or its key.
+        load: Gives a result by its name, for a caller that keeps them.
+        alignments: Gives, for a native and a post-contrast result, where `ecv` may keep its work.
     """
-
-    changes: dict[str, dict[str, Any]] = field(default_factory=dict)
-    segments: list[dict[str, Any]] = field(default_factory=list)
-    files: list[str] = field(default_factory=list)
-    messages: list[str] = field(default_factory=list)
-    stamp: str = ""
-
-    def add(self, name: str, column: str, text: str) -> None:
-        cells = self.changes.setdefault(name, {})
-        if text not in cells.get(column, ""):
-            cells[column] = f"{cells.get(column, '')} {text}".strip()
-
-    def fail(self, rows: Sequence[SeriesRow], failure: Failure) -> None:
-        self.messages.append(failure.message)
-        for row in rows:
-            self.add(row.result, "measuring_problem", failure.reason + ".")
-
-
-def measure(out: Path, examination: tuple[Sequence[SeriesRow], Plan | None]) -> Findings:
-    """The rows are those of the examination's series, failed ones included."""
-    rows, plan = examination
-    if len(rows) > MOST_IN_EXAMINATION:
-        raise InputError(f"the study has over {MOST_IN_EXAMINATION} series; give each a row")
-    findings = Findings()
-    done = [row for row in rows if row.status == "done"]
-    results = {row.result: open_result(out / row.result) for row in done}
-    pairs = partners(done, {name: result.geometry for name, result in results.items()})
-    for (name, _), posts in pairs.items():
-        findings.add(name, "contrast", "native")
-        if len(posts) == 1:
-            findings.add(name, "paired_with", posts[0].result)
-            findings.add(posts[0].result, "paired_with", name)
-    for name in after_contrast(done):
-        findings.add(name, "contrast", "post")
-    if plan is None:
-        return findings
-
-    problems = [*plan.problems]
-    if plan.drawings and len({row.examination for row in rows} - {""}) > 1:
-        problems.append(
-            f"the manifest, line {plan.line}: the study holds several examinations, so its masks "
-            "and haematocrit could belong to either; give each a path and a study of its own"
-        )
-    for problem in problems:
-        findings.fail(rows, Failure.of(InputError(problem), out))
-    drawn = defaultdict(list)
-    for drawing in () if problems else plan.drawings:
-        own = [row for row in rows if drawing.origin in row.origins]
-        try:
-            drawn[_target(drawing, own, results).result].append(drawing)
-        except InputError as error:
-            findings.fail(own or rows, Failure.of(error, out))
-    for row in done:
-        if drawings := drawn[name := row.result]:
-            with _warnings() as notes:
-                _measure(results[name], row, drawings, plan, rows, pairs, findings)
-            for note in notes:
-                findings.add(name, "measuring_notes", without_paths(note, out) + ".")
-    return findings
-
-
-def _target(
-    drawing: Drawing, rows: Sequence[SeriesRow], results: Mapping[str, Result]
-) -> SeriesRow:
-    """The series that an outline was drawn on: the one named, or the native one that it fits."""
-    where = f"the manifest, line {drawing.line}"
-    named = _named(drawing.series, rows, where) if drawing.series else rows
-    fitting, errors = [], []
-    for row in named:
-        try:
-            if row.result in results:
-                read_masks(str(drawing.outline.mask), results[row.result].geometry)
-                fitting.append(row)
-        except InputError as error:
-            errors.append(str(error))
-    if not fitting:
-        raise InputError(errors[0] if errors else f"{where}: its series has no result")
-    enhanced = after_contrast(rows)
-    fitting = [row for row in fitting if row.result not in enhanced] or fitting
-    if len(fitting) > 1:
+    out = Path(out).absolute()
+    if isinstance(examination, str):
+        if not (rows := EXAMINATIONS.read(out, [examination])):
+            raise InputError(f"{out} holds no examination {examination}")
+        examination = rows[examination]
+    if len(examination.results) > MOST_IN_EXAMINATION:
         raise InputError(
-            f"{where}: the mask fits {' and '.join(row.result for row in fitting)}; "
-            "name its own in the column `series`"
+            f"the study has over {MOST_IN_EXAMINATION} series; give each patient a row"
         )
-    has_partner = any(name != fitting[0].result for name in enhanced)
-    if not (drawing.series or has_partner) and any(row.status != "done" for row in rows):
-        raise InputError(
-            f"{where}: the mask may belong to a series of this study that failed; "
-            "mend that one, or name the mask's own in the column `series`"
-        )
-    return fitting[0]
-
-
-def _named(word: str, rows: Sequence[SeriesRow], where: str) -> list[SeriesRow]:
-    word = word.lower().removesuffix(".0")  # pandas writes a column with gaps as floats
-    named = [
-        row
-        for row in rows
-        if f"{row.result}-".startswith(f"{word}-")
-        or (word.isdecimal() and int(word) == row.series_number)
-    ]
-    if not named:
-        raise InputError(
-            f"{where}: the study has no T1 series with that name or number; see summary.csv"
-        )
-    return named
-
-
-def _measure(
-    result: Result,
-    row: SeriesRow,
-    drawings: Sequence[Drawing],
-    plan: Plan,
-    rows: Sequence[SeriesRow],
-    pairs: _Pairs,
-    findings: Findings,
-) -> None:
-    out, table = result.folder.parent, Table()
-    by_post: dict[str, list[Outline]] = defaultdict(list)
-    for drawing in drawings:
-        try:
-            measured = segments(result, drawing.outline)
-            table += measured
-            for part in measured.slices if plan.haematocrit else ():
-                index = part.placed.slice_index
-                if post := _post(drawing, pairs.get((result.name, index), ()), rows):
-                    by_post[post].append(replace(drawing.outline, slice_index=index))
-                elif result.name not in after_contrast(rows):
-                    note = f"No ECV in slice {index}, which has no post-contrast partner."
-                    findings.add(result.name, "measuring_notes", note)
-        except InputError as error:
-            findings.fail([row], Failure.of(error, out))
-    cells = {(own["slice"], own["region"]): {"study": row.study} | own for own in table.rows}
-    if len(cells) < len(table.rows):
-        cause = f"the manifest, line {drawings[-1].line}: a slice has two masks; keep one"
-        findings.fail([row], Failure(cause, cause))
-        return
-    if not cells:
-        return
-    folder = result.folder / MEASURED
-    with locked(folder), staged(folder) as work:
-        files = save_segments(table, work / "segments.csv")
-        for post, outlines in by_post.items():
-            assert plan.haematocrit
+    names = [name for name in examination.results if is_result(out / name)]
+    slices = slices_of(examination, [load(name) if load else loaded(out, name) for name in names])
+    for one in slices:
+        one.problem = examination.problems.get(one.name, "")
+        if one.outline and not (one.problem or one.is_rejected):
             try:
-                found = ecv(result, out / post, outlines, plan.haematocrit)
+                _measure_t1(one, one.outline)
             except InputError as error:
-                findings.fail([row], Failure.of(error, out))
+                one.problem = Failure.of(error, out).reason
+    choose(slices)
+    if haematocrit := examination.haematocrit or examination.synthetic:
+        pairs = defaultdict(list)
+        for one in slices:
+            if one.contrast == "native" and one.table.slices:
+                if one.partner:
+                    pairs[one.scan, one.partner.scan].append(one)
+                elif not one.why_not:
+                    one.notes.append(
+                        f"no ECV in slice {one.index}, which has no post-contrast partner"
+                    )
+        for (native, post), own in pairs.items():
+            try:
+                found = ecv(
+                    native.result,
+                    post.result,
+                    [one.outline for one in own if one.outline],
+                    haematocrit,
+                    exclude={one.index: _excluded_in_pair(one) for one in own},
+                    alignments=alignments(native, post) if alignments else None,
+                )
+            except InputError as error:
+                own[0].problem = Failure.of(error, out).reason
                 continue
-            files += save_ecv(found, work / ("ecv" + f"-{post}" * (len(by_post) > 1)))
-            for own in found.table.rows:
-                extra = {"study": row.study, "post_result": post, "ecv_verdict": own["verdict"]}
-                key = own["slice"], own["region"]
-                cells[key] = own | extra | cells.get(key, {})
-    files = [(folder / file.relative_to(work)).relative_to(out) for file in files]
-    findings.files += [file.as_posix() for file in files]
-    findings.segments += cells.values()
-    changes = findings.changes.setdefault(result.name, {})
-    changes["_overlays"] = [file.as_posix() for file in files if "overlay" in file.name]
-    has_ecv = any("post_result" in own for own in cells.values())
-    changes["measured"] = "segments" + " and ECV" * has_ecv
-    if any(drawing.post_series for drawing in drawings) and by_post:
-        changes["paired_with"] = " ".join(by_post)
+            own[0].notes += [text for text in found.table.warnings if "the verdict is" not in text]
+            for one in own:
+                one.ecv = found if one.index in {row["slice"] for row in found.table.rows} else None
+    return Measurement(examination, slices, patient_row(examination, slices))
 
 
-def _post(drawing: Drawing, posts: Sequence[SeriesRow], rows: Sequence[SeriesRow]) -> str | None:
-    where = f"the manifest, line {drawing.line}"
-    if drawing.post_series:
-        named = _named(drawing.post_series, rows, where)
-        posts = [row for row in named if row in posts] or named
-    if len(posts) > 1:
-        raise InputError(
-            f"{where}: the post-contrast series could be "
-            f"{' or '.join(row.result for row in posts)}; name one in the column `post_series`"
-        )
-    return posts[0].result if posts else None
+def loaded(out: Path, name: str) -> Reviewed:
+    """A result as reviewed. One of the last release gets its contours first."""
+    return reviewed(pipeline.complete(open_result(out / name)))
 
 
-@contextmanager
-def _warnings() -> Iterator[list[str]]:
-    """Collect what this thread logs, which nobody would see on a worker."""
-    notes: list[str] = []
-    thread = threading.get_ident()
+def examine(out: Path, examination: Examination) -> tuple[Findings, list[Cells]]:
+    """Measure, and write the pictures and ECV maps. Returns the findings and the segments' rows."""
+    measured = measure(out, examination)
+    by_result = defaultdict(list)
+    for one in measured.slices:
+        by_result[one.name].append(one)
+    files = [file for own in by_result.values() for file in _save_maps(own)]
+    patient = measured.patient
+    if any(patient[f"{name}_segments"] for name in QUANTITIES):
+        files.append(_save_bullseye(out / PATIENTS / examination.key, patient))
+        patient = patient | {"bullseye": files[-1].relative_to(out).as_posix()}
+    findings = Findings(
+        slices=tuple(map(_slice_row, measured.slices)),
+        series={name: _summary_cells(own) for name, own in by_result.items()},
+        patient=patient,
+        exclusions=tuple(item for own in by_result.values() for item in _exclusions(own)),
+        n_segments=sum(
+            bool(r["segment"]) for s in measured.slices if not s.why_not for r in s.table.rows
+        ),
+        files=tuple(file.relative_to(out).as_posix() for file in files),
+    )
+    return findings, [row for own in by_result.values() for row in _segment_rows(examination, own)]
 
-    class Collector(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
-            if record.thread == thread:
-                notes.append(record.getMessage())
 
-    logger, handler = logging.getLogger("t1reg_classic.analysis"), Collector(logging.WARNING)
-    logger.addHandler(handler)
-    try:
-        yield notes
-    finally:
-        logger.removeHandler(handler)
+def _measure_t1(one: Slice, outline: Outline) -> None:
+    """A mask alone keeps its row for each label, and has segments if its wall is a found ring."""
+    is_plain = outline.mask is not None and not (one.drawn.points or one.drawn.level)
+    labelled = segments(one.result, outline) if is_plain else Table()
+    if is_plain and isinstance(outline.mask, np.ndarray):
+        wall = outline.mask[:, :, one.index] == outline.wall_label
+        if not (one.result.hearts[one.index] and (binary_fill_holes(wall) & ~wall).any()):
+            one.table = labelled
+            return
+    one.outline = replace(outline, level=one.level or "mid")
+    one.table = segments(one.result, one.outline, exclude={one.index: one.excluded}) + labelled
+
+
+def _excluded_in_pair(native: Slice) -> set[int]:
+    return {*native.excluded, *(native.partner.excluded if native.partner else ())}
+
+
+def _slice_row(one: Slice) -> SliceRow:
+    partner = (one.partner.name, one.partner.index) if one.partner else None
+    state = one.scan.standing.state(one.index)
+    facts = one.contrast, one.level, partner, one.why_not, one.contours, one.ecv is not None, state
+    return SliceRow(one.name, one.index, *facts)
+
+
+def _summary_cells(slices: Sequence[Slice]) -> Cells:
+    """Of one result."""
+    result, standing = slices[0].result, slices[0].scan.standing
+
+    def by_slice(texts: Sequence[str | None]) -> str:
+        if len(set(texts)) == 1:
+            return texts[0] or ""
+        return "; ".join(f"slice {index}: {text}" for index, text in enumerate(texts) if text)
+
+    def sentences(texts: Sequence[str]) -> str:
+        return " ".join(f"{text[0].upper()}{text[1:]}." for text in dict.fromkeys(texts) if text)
+
+    has_t1, has_ecv = any(one.table.slices for one in slices), any(one.ecv for one in slices)
+    return {
+        "verdict": str(result.meta.quality.worst.verdict),
+        "score": result.meta.quality.worst.score,
+        "reason": reasons_of(result),
+        "contrast": slices[0].contrast,
+        "level": " ".join(one.level or "none" for one in slices if any(s.level for s in slices)),
+        "paired_with": " ".join(dict.fromkeys(one.partner.name for one in slices if one.partner)),
+        "used": "yes" if any(not one.why_not for one in slices) else "no",
+        "why_not": by_slice([one.why_not for one in slices]),
+        "measured": "segments" * has_t1 + " and ECV" * has_ecv,
+        "measuring_problem": " ".join(dict.fromkeys(f"{s.problem}." for s in slices if s.problem)),
+        "measuring_notes": sentences([note for one in slices for note in one.notes]),
+        "review": by_slice([standing.state(one.index) for one in slices]),
+        "reader": ", ".join(dict.fromkeys(entry.reader for entry in standing.entries)),
+        "comment": by_slice([standing.comments.get(one.index) for one in slices]),
+        "excluded_frames": " ".join(map(str, sorted(standing.excluded_frames))),
+    }
+
+
+def _segment_rows(examination: Examination, slices: Sequence[Slice]) -> Iterator[Cells]:
+    """Of one result: each region's T1, with its ECV where it has one."""
+    free = slices[0].scan.free_regions().rows
+    for one in slices:
+        rows = {row["region"]: row for row in one.table.rows}
+        for row in one.ecv.table.rows if one.ecv and one.partner else ():
+            if row["slice"] == one.index and one.partner:
+                paired = {"post_result": one.partner.name, "ecv_verdict": row["verdict"]}
+                rows[row["region"]] = row | paired | rows.get(row["region"], {})
+        common = {"contrast": one.contrast, "contours": one.contours, "result": one.name}
+        common |= {
+            "used": "no" if one.why_not else "yes",
+            "review": one.scan.standing.state(one.index),
+        }
+        old = [
+            r for r in examination.inherited if (r["result"], r["slice"]) == (one.name, one.index)
+        ]
+        if old and not one.scan.standing.on(one.index):
+            yield from (row | common | {"contours": "mask", "used": "no"} for row in old)
+        else:
+            yield from (row | common for row in rows.values())
+        drawn = {"contours": "reader", "used": "no"}
+        yield from (row | common | drawn for row in free if row["slice"] == one.index)
+
+
+def _exclusions(slices: Sequence[Slice]) -> Iterator[tuple[str, str, str]]:
+    """Of one result."""
+    for reason in slices[0].scan.standing.excluded_frames.values():
+        yield "frame", "reader", reason
+    for one in slices:
+        if one.why_not:
+            yield "slice", "reader" if one.is_rejected else "automatic", one.why_not
+            continue
+        yield from (("segment", "reader", reason) for reason in one.excluded.values())
+        for row in () if one.is_accepted else one.table.rows:
+            if row["segment"] and row["verdict"] == Verdict.FAIL:
+                yield "segment", "automatic", "its verdict is fail"
+
+
+def _save_maps(slices: Sequence[Slice]) -> list[Path]:
+    """Of one result. Its own segments.csv and report already show the contours that were found."""
+    folder, files = slices[0].result.folder / MEASURED, []
+    table = sum((one.table for one in slices), Table())
+    if table.slices and any(one.contours in {"mask", "reader"} for one in slices):
+        files += save_segments(table, folder / "segments.csv", overwrite=True, bullseye=False)
+    by_post = {one.partner.name: one.ecv for one in slices if one.ecv and one.partner}
+    for post, found in by_post.items():
+        name = "ecv" + f"-{post}" * (len(by_post) > 1)
+        files += save_ecv(found, folder / name, overwrite=True, bullseye=False)
+    return files
+
+
+def _save_bullseye(folder: Path, patient: Cells) -> Path:
+    from ..export.bullseye import save_bullseye
+
+    panels, flagged = {}, {}
+    for name, (unit, title) in QUANTITIES.items():
+        values = {number: patient.get(f"{name}_{number:02}_{unit}") for number in SEGMENTS}
+        if values := {number: value for number, value in values.items() if value is not None}:
+            panels[title] = values
+            flagged[title] = [n for n in values if patient[f"{name}_{n:02}_verdict"] != "pass"]
+    with staged_files(folder, [BULLSEYE], overwrite=True) as work:
+        save_bullseye(work / BULLSEYE, panels, flagged)
+    return folder / BULLSEYE

@@ -37,6 +37,8 @@ class Stored(Generic[Value]):
 
     def write(self, out: Path, rows: Mapping[str, Value | None]) -> None:
         """Set these rows, all or none. None removes one."""
+        if not rows:
+            return
         kept = [(key, msgspec.json.encode(row)) for key, row in rows.items() if row is not None]
         with self._open(out) as database:
             database.executemany(f"DELETE FROM {self.name} WHERE key = ?", zip(rows))

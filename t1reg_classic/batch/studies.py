@@ -5,15 +5,13 @@ never from another DICOM study. So a tree is divided by the headers, whatever it
 """
 
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ..io.discovery.judging import digest as opaque
 from ..io.discovery.walk import may_be_dicom, take_inventory, walk
-from ..io.formats import images
 from .manifest import Plan
 from .pools import Failure, Pool
 from .store import Stored, digest, stamp
@@ -21,69 +19,55 @@ from .store import Stored, digest, stamp
 _SURVEYS = Stored("surveys", list[str])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Study:
     """Files to search together.
 
     Attributes:
-        parts: Files, and folders without their subfolders.
+        paths: Files, and folders without their subfolders.
         stamp: Changes when any of their files does.
-        suffix: Ends its results' names, where another study of the manifest has the same UIDs.
     """
 
-    parts: tuple[Path, ...]
+    paths: tuple[Path, ...]
     stamp: str
     plan: Plan | None = None
-    suffix: str = ""
 
 
 class _Part(NamedTuple):
     path: Path
     stamp: str = ""
     has_dicom: bool = False
-    names: tuple[str, ...] = ()
 
 
-def divide(root: Path, plans: Sequence[Plan] | None, pool: Pool) -> list[Study]:
+def divide(root: Path, plans: Sequence[Plan], pool: Pool) -> list[Study]:
     """The studies of a manifest, or else of a tree. Only new and changed folders are read."""
-    listed = [_parts(p.paths, [pool.out, *p.masks]) or [_Part(p.paths[0])] for p in plans or ()]
-    parts = [part for own in listed for part in own] if plans else _parts([root], [pool.out])
-    keys = _SURVEYS.read(pool.out)
+    if plans:
+        return [_study(_parts(plan.paths, [pool.out, *plan.masks]), plan) for plan in plans]
+    parts, keys = _parts([root], [pool.out]), _SURVEYS.read(pool.out)
     unread = [part for part in parts if part.has_dicom and part.stamp not in keys]
     # Where this fails, the search of that folder will fail too, and say so.
     read = {p.stamp: got for p, got in pool.map(_keys, unread) if not isinstance(got, Failure)}
     _SURVEYS.write(pool.out, read)
     keys |= read
-    links = {part: [*part.names, *keys.get(part.stamp, ())] for part in parts}
-    if not plans:
-        return [_study(own) for own in _linked(links)]
-    owned = [{key for part in own for key in links[part]} for own in listed]
-    uses = Counter(key for own in owned for key in own)
-    return [
-        _study(own, plan, any(uses[key] > 1 for key in its_keys))
-        for own, plan, its_keys in zip(listed, plans, owned, strict=True)
-    ]
+    links = {part: keys.get(part.stamp, []) for part in parts}
+    return [_study(own) for own in _linked(links)]
 
 
-def _study(parts: Sequence[_Part], plan: Plan | None = None, clashes: bool = False) -> Study:
-    suffix = "-" + opaque(plan.label or str(plan.paths[0])) if plan and clashes else ""
-    return Study(tuple(p.path for p in parts), digest([p.stamp for p in parts]), plan, suffix)
+def _study(parts: Sequence[_Part], plan: Plan | None = None) -> Study:
+    return Study(tuple(part.path for part in parts), digest([part.stamp for part in parts]), plan)
 
 
 def _parts(roots: Sequence[Path], exclude: Sequence[Path]) -> list[_Part]:
     parts = []
     for path, files in walk(roots, exclude):
         if files or not os.access(path, os.R_OK | os.X_OK):
-            # A series of image files takes its name from its path.
-            real = (path if path.is_dir() else path.parent).resolve()
-            names = tuple(str(real / file.name) for file in files if images.is_image(file))
-            parts.append(_Part(path, stamp(files), any(map(may_be_dicom, files)), names))
+            parts.append(_Part(path, stamp(files or [path]), any(map(may_be_dicom, files))))
     return parts
 
 
 def _keys(part: _Part) -> list[str]:
     frames = take_inventory([part.path], (), None, timed=False, recursive=False).frames
-    return sorted(map(opaque, {frame.study for frame in frames if frame.dicom}))
+    return sorted(map(digest, {frame.study for frame in frames if frame.dicom}))
 
 
 def _linked(links: dict[_Part, list[str]]) -> list[list[_Part]]:

@@ -1,7 +1,6 @@
 """`t1moco batch`."""
 
 import sys
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +49,14 @@ def _method(ctx: click.Context, param: click.Parameter, name: str) -> str | None
     help="Work on N series at a time.  [default: one for each core]",
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster instead.")
+@click.option(
+    "--timeout",
+    "timeout_s",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="SECONDS",
+    help="Give up a series after this long for each slice, and a cluster with no workers.  "
+    "[default: 300]",
+)
 @options.threads
 def command(
     input_path: Path,
@@ -58,11 +65,12 @@ def command(
     synthetic_hct: tuple[float, float] | None,
     **choices: Any,
 ) -> None:
-    """Process a cohort into OUT/summary.csv, OUT/segments.csv and OUT/index.html.
+    """Process a cohort into OUT/patients.csv, with a row for each examination.
 
-    INPUT is a tree of studies, or a CSV manifest with the column path and, as needed, study,
-    series, mask, level, rv_anterior_i, rv_anterior_j, rv_inferior_i, rv_inferior_j, slice, frame,
-    haematocrit and post_series. After an interruption, run the same command again.
+    INPUT is a tree of studies, or a manifest with the column path and, as needed, study and
+    haematocrit. Its other columns are series, slice, level, post_series, mask, frame,
+    rv_anterior_i, rv_anterior_j, rv_inferior_i, rv_inferior_j, decision, reason, exclude_segments,
+    exclude_frames and comment. Each run adds to OUT. After an interruption, run it again.
     """
     if choices["workers"] and choices["scheduler"]:
         raise click.UsageError("With --scheduler, the cluster decides the number of workers.")
@@ -70,18 +78,11 @@ def command(
 
     from ..analysis.ecv import SyntheticHaematocrit
     from ..batch import run_batch
-    from ..fitting import FitOptions
-    from ..pipeline import Options
 
-    settings = running.take_settings(method, choices)
+    job = running.take_options(method, choices)
     given = {name: value for name, value in choices.items() if value is not None}
-
-    def take(names: Any) -> dict[str, Any]:
-        return {name: given.pop(name) for name in names if name in given}
-
-    fit = FitOptions(**take(part.name for part in fields(FitOptions)))
-    job = Options(method, settings, fit=fit, **take(part.name for part in fields(Options)))
-    out, outline = out or running.DEFAULT_OUT / (method or "fit"), take(_OUTLINE)
+    out = out or running.DEFAULT_OUT / (method or "fit")
+    outline = {name: given.pop(name) for name in _OUTLINE if name in given}
     # A log file gets a line a minute.
     interval_s = 0.2 if sys.stderr.isatty() else 60
     with tqdm(unit=" series", delay=5 * interval_s, mininterval=interval_s, leave=False) as bar:
@@ -111,7 +112,8 @@ def command(
     ):
         if count:
             notice(f"{what}: {count}.")
-    notice(f"Open {out / 'index.html'}")
+    notice(f"The table of patients, with {len(cohort.patients)} row(s): {out / 'patients.csv'}")
+    notice(f"Open {out / 'index.html'}, or check and mend the cohort with: t1moco review {out}")
     click.echo(out / "summary.csv")
     if cohort.failed or cohort.unmeasured:
         raise click.exceptions.Exit(1)

@@ -9,10 +9,6 @@ from pairs import outline_of
 from playwright.sync_api import sync_playwright
 from scanner_files import dicom_series, save
 
-import t1reg_classic as t1
-from t1reg_classic.batch import run
-from t1reg_classic.batch.pairs import partners
-from t1reg_classic.batch.rows import SeriesRow
 from t1reg_classic.io import write_series
 from t1reg_classic.io.formats import nifti
 from t1reg_classic.report.index import write_index
@@ -43,21 +39,23 @@ def run_rows(root, *rows, **choices):
 
 
 def ecv_of_wall(segments):
-    return next(float(row["ecv_median_pct"]) for row in segments if row["region"] == "wall")
+    return next(
+        float(row["ecv_median_pct"])
+        for row in segments
+        if row["region"] == "wall" and row["post_result"]
+    )
 
 
-def test_a_manifest_measures_the_results_of_the_tree(study, monkeypatch):
+def test_a_manifest_measures_the_results_of_the_tree(study):
     root, row = study
     cohort, summary, segments = run_rows(root, f"{row},42%")
     assert (cohort.reused, cohort.unmeasured) == (2, 0)
     native, post = sorted(summary, key=lambda row: row["contrast"])
     assert (native["paired_with"], native["study"]) == (post["result"], "'=1+1")
-    assert [row["segment"] for row in segments][:6] == ["7", "8", "9", "10", "11", "12"]
+    drawn = [row["segment"] for row in segments if row["contours"] == "mask"]
+    assert drawn[:6] == ["7", "8", "9", "10", "11", "12"]
     assert ecv_of_wall(segments) == pytest.approx(26, abs=2)
     assert (root / "out" / native["result"] / "measured" / "ecv" / "ecv.nii.gz").is_file()
-    with monkeypatch.context() as patch:
-        patch.setattr(run, "measure", lambda *_: 1 / 0)
-        assert run_rows(root, f"{row},0.42")[2] == segments
     changed = ecv_of_wall(run_rows(root, f"{row},0.5")[2])
     assert changed == pytest.approx(ecv_of_wall(segments) * 0.5 / 0.58, abs=0.02)
     assert {row["ecv_median_pct"] for row in run_rows(root, f"{row},NA")[2]} == {""}
@@ -84,7 +82,8 @@ def test_a_mask_that_fits_two_native_series_is_not_guessed(study, tmp_path):
     text = (tmp_path / "list.csv").read_text().replace("Hct", "Hct,series")
     (tmp_path / "list.csv").write_text(f"{text},{name}")
     assert run_here(tmp_path / "list.csv", tmp_path / "out").unmeasured == 0
-    assert {row["result"] for row in table(tmp_path / "out" / "segments.csv")} == {name}
+    rows = table(tmp_path / "out" / "segments.csv")
+    assert {row["result"] for row in rows if row["contours"] == "mask"} == {name}
 
 
 def test_a_tree_does_not_pair_files_for_sharing_a_folder(study, tmp_path):
@@ -101,30 +100,19 @@ def test_studies_with_the_same_uids_do_not_collide(tmp_path):
     assert cohort.made == len({row["result"] for row in summary}) == 2
 
 
-def test_pairs_go_by_examination_place_and_time():
-    def row(name, t1_ms, minute, exam="a"):
-        clock_s = 60 * minute % 86_400
-        return SeriesRow(name, "", examination=exam, acquired_s=clock_s, long_t1_ms=t1_ms)
-
-    rows = [row("native", 1200, 1430), row("early", 400, 1438), row("late", 600, 1450)]
-    rows += [row("elsewhere", 600, 1452), row("stranger", 600, 1453, "b"), row("old", 600, 1400)]
-    grids = {row.result: t1.Geometry((20, 20, 1), np.eye(4)) for row in rows}
-    grids["elsewhere"] = t1.Geometry((20, 20, 1), np.eye(4) + 10 * np.eye(4, k=1) * [0, 0, 0, 1])
-    assert partners(rows, grids) == {("native", 0): [rows[2]]}
-
-
 def test_the_index_is_worst_first_and_holds_one_page_of_12000_rows(study, tmp_path):
     if not (program := shutil.which("chromium")):
         pytest.skip("Chromium is not installed (Debian's package is chromium)")
     root, row = study
     run_rows(root, f"{row},0.42", "</script><b>x,nowhere")
     many = ({"result": f"series-{n}", "status": "failed"} for n in range(12_000))
-    write_index(tmp_path / "index.html", many)
+    write_index(tmp_path / "index.html", many, 1, False)
     with sync_playwright() as playwright:
         page, faults = playwright.chromium.launch(executable_path=program).new_page(), []
         page.on("pageerror", faults.append)
         page.goto((root / "out" / "index.html").as_uri())
-        assert "</script><b>x" in page.locator("article").first.inner_text()
+        assert "</script><b>x" in page.inner_text("#cases")
+        assert page.locator("article").first.inner_text().startswith("No result")
         page.wait_for_function("[...document.images].filter(i => i.naturalWidth).length == 2")
         page.goto((tmp_path / "index.html").as_uri())
         page.click("#next")

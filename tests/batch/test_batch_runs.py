@@ -83,7 +83,7 @@ def test_resuming_reads_no_source_and_does_only_what_is_missing(tree, out, monke
         (out / "sources.csv").unlink()
         assert run_here(tree, out, overwrite=True).reused == 3
         assert len(table(out / "sources.csv")) == 3
-        forbid(patch, run, "find_series")
+        forbid(patch, run, "search")
         assert run_here(tree, out).reused == 3
     shutil.rmtree(whole_results(out)[1])
     assert (run_here(tree, out).made, numbers(out)) == (1, first)
@@ -109,13 +109,13 @@ def test_changed_inputs_and_settings_are_noticed(tree, out):
 
 
 def test_a_full_disk_stops_the_run_and_leaves_whole_results(tree, out, tmp_path, monkeypatch):
-    def write_page(*arguments, write=pipeline.write_page):
+    def write_page(*arguments, write=pipeline.making.write_page):
         if whole_results(out):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         write(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(pipeline, "write_page", write_page)
+        patch.setattr(pipeline.making, "write_page", write_page)
         run_here(tree, out)
     assert len(whole_results(out)) == 1
     assert run_here(tree, out).made == 2
@@ -137,7 +137,7 @@ def test_sources_stay_as_they_are_and_out_is_not_read_back(tree):
 def test_a_table_of_the_user_is_not_replaced(tree, out):
     out.mkdir()
     (out / "segments.csv").write_text(f"path\n{tree}\n")
-    with pytest.raises(t1.InputError, match="--overwrite"):
+    with pytest.raises(t1.InputError, match="overwrite=True"):
         run_here(tree, out)
     with pytest.raises(t1.InputError, match="replace the input"):
         run_here(out / "segments.csv", out, overwrite=True)

@@ -10,6 +10,11 @@ const KINDS = {
   pass: "Pass",
   skipped: "No T1 series",
 };
+const OVERLAYS = {
+  "segments_overlay.png": "Segments",
+  "ecv_overlay.png": "ECV",
+  "post_t1_overlay.png": "Aligned post-contrast T1",
+};
 const byId = (id) => document.getElementById(id);
 const [columns, ...values] = JSON.parse(byId("rows").textContent);
 const rows = values.map((cells) => {
@@ -32,22 +37,23 @@ function element(tag, properties, ...children) {
 
 function card(row) {
   const link = (file, ...children) => element("a", { href: encodeURI(`./${file}`) }, ...children);
-  const main = `${row.result}/${row._report ? "report.html" : "before_after.png"}`;
+  const main = `${row.result}/${row.has_report ? "report.html" : "before_after.png"}`;
   const src = encodeURI(`./${row.result}/thumbnail.jpg`);
   const picture = row.verdict && link(main, element("img", { src, alt: row.result, loading: "lazy" }));
   const title = row.kinds.map((kind) => KINDS[kind]).join(" · ");
-  const facts = [row.study, row.contrast, row.scheme, row.slices > 1 && `${row.slices} slices`];
-  const overlays = (row._overlays ?? []).map((file) =>
-    link(file, file.endsWith("ecv_overlay.png") ? "ECV" : "Segments"),
-  );
+  const facts = [row.study, row.contrast, row.level, row.scheme, row.review !== "open" && row.review];
+  const overlays = (row.overlays ?? []).map((file) => link(file, OVERLAYS[file.split("/").pop()]));
+  if (row.bullseye) overlays.unshift(link(row.bullseye, "The patient's bull's-eye"));
+  const unused = row.why_not && `Not in the table of patients: ${row.why_not}.`;
+  const hints = [unused, row.comment, row.measuring_notes, row.notes];
   const text = element(
     "div",
     { className: "text" },
     element("strong", {}, row.verdict ? `${title}, score ${row.score}` : title),
     row.verdict ? link(main, row.result) : row.result,
     element("p", { className: "hint" }, facts.filter(Boolean).join(" · ")),
-    ...[row.reason, row.measuring_problem].map((line) => element("p", {}, line)),
-    ...[row.measuring_notes, row.notes].map((line) => element("p", { className: "hint" }, line)),
+    ...[row.reason, row.refusal, row.measuring_problem].map((line) => element("p", {}, line)),
+    ...hints.map((line) => element("p", { className: "hint" }, line)),
     element("p", { className: "links" }, ...overlays),
   );
   const frame = picture && element("div", { className: "picture" }, picture);
