@@ -9,7 +9,7 @@ import numpy as np
 from scipy.ndimage import binary_fill_holes
 
 from .. import pipeline
-from ..analysis.ecv import Alignments, ecv
+from ..analysis.ecv import Ecv, ecv
 from ..analysis.segments import Table, segments
 from ..decisions import Reviewed, reviewed
 from ..errors import InputError
@@ -43,14 +43,15 @@ def measure(
     examination: Examination | str,
     *,
     load: Callable[[str], Reviewed] | None = None,
-    alignments: Callable[[Reviewed, Reviewed], Alignments] | None = None,
+    t1_of: Callable[..., Table] = segments,
+    ecv_of: Callable[..., Ecv] = ecv,
 ) -> Measurement:
     """Measure an examination as its decisions now stand. It writes no table and no picture.
 
     Args:
         examination: Its row, or its key.
         load: Gives a result by its name, for a caller that keeps them.
-        alignments: Gives, for a native and a post-contrast result, where `ecv` may keep its work.
+        t1_of, ecv_of: In place of `segments` and `ecv`, for a caller that keeps their answers.
     """
     out = Path(out).absolute()
     if isinstance(examination, str):
@@ -67,7 +68,7 @@ def measure(
         one.problem = examination.problems.get(one.name, "")
         if one.outline and not (one.problem or one.is_rejected):
             try:
-                _measure_t1(one, one.outline)
+                _measure_t1(one, one.outline, t1_of)
             except InputError as error:
                 one.problem = Failure.of(error, out).reason
     choose(slices)
@@ -83,13 +84,12 @@ def measure(
                     )
         for (native, post), own in pairs.items():
             try:
-                found = ecv(
+                found = ecv_of(
                     native.result,
                     post.result,
                     [one.outline for one in own if one.outline],
                     haematocrit,
                     exclude={one.index: _excluded_in_pair(one) for one in own},
-                    alignments=alignments(native, post) if alignments else None,
                 )
             except InputError as error:
                 own[0].problem = Failure.of(error, out).reason
@@ -129,17 +129,17 @@ def examine(out: Path, examination: Examination) -> tuple[Findings, list[Cells]]
     return findings, [row for own in by_result.values() for row in _segment_rows(examination, own)]
 
 
-def _measure_t1(one: Slice, outline: Outline) -> None:
+def _measure_t1(one: Slice, outline: Outline, t1_of: Callable[..., Table]) -> None:
     """A mask alone keeps its row for each label, and has segments if its wall is a found ring."""
     is_plain = outline.mask is not None and not (one.drawn.points or one.drawn.level)
-    labelled = segments(one.result, outline) if is_plain else Table()
+    labelled = t1_of(one.result, outline) if is_plain else Table()
     if is_plain and isinstance(outline.mask, np.ndarray):
         wall = outline.mask[:, :, one.index] == outline.wall_label
         if not (one.result.hearts[one.index] and (binary_fill_holes(wall) & ~wall).any()):
             one.table = labelled
             return
     one.outline = replace(outline, level=one.level or "mid")
-    one.table = segments(one.result, one.outline, exclude={one.index: one.excluded}) + labelled
+    one.table = t1_of(one.result, one.outline, exclude={one.index: one.excluded}) + labelled
 
 
 def _excluded_in_pair(native: Slice) -> set[int]:

@@ -33,7 +33,8 @@ class Stored(Generic[Value]):
         wanted = [] if keys is None else [json.dumps(list(keys))]
         with self._open(out) as database:
             rows = database.execute(f"SELECT * FROM {self.name} {where} ORDER BY key", wanted)
-            return {key: decode(row) for key, row in rows}
+            texts = rows.fetchall()  # and decoded afterwards, so that no writer waits for that
+        return {key: decode(row) for key, row in texts}
 
     def write(self, out: Path, rows: Mapping[str, Value | None]) -> None:
         """Set these rows, all or none. None removes one."""
