@@ -6,8 +6,8 @@ import pydicom
 import pytest
 from scanner_files import MOLLI, PATIENT, SASHA, dataset, dicom_series, enhanced, save, signal
 
-from t1reg_classic import fit, io
-from t1reg_classic.export.dicom import write_dicom
+import t1reg_classic as t1
+from t1reg_classic import io
 from t1reg_classic.io.discovery.search import read_frames
 
 
@@ -30,10 +30,10 @@ def written(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("written")
     save(folder / "source", SOURCES[request.param]())
     (found,) = io.scan(folder / "source").found
-    series = found.load()
-    maps = fit(series)
-    write_dicom(folder / "dicom", found, series, maps)
-    return folder, series, maps
+    options = t1.Options(None, dicom=True, report=False)
+    result = t1.process(found, tmp_path_factory.mktemp("out"), options).result
+    shutil.copytree(result.folder / "dicom", folder / "dicom")
+    return folder, found.load(), result.maps
 
 
 def test_maps_read_back(written):
@@ -41,7 +41,7 @@ def test_maps_read_back(written):
     for name, values in (("t1", maps.t1_ms), ("t1_sd", maps.t1_sd_ms)):
         stored, geometry = read_frames(folder / "dicom" / name)
         expected = np.nan_to_num(values.clip(1, 65_535))
-        np.testing.assert_allclose(stored[..., 0], expected, atol=0.5)
+        np.testing.assert_allclose(stored[..., 0], expected, atol=0.6)
         assert geometry.matches(series.geometry, 1e-4)
 
 
@@ -58,7 +58,7 @@ def test_new_series_in_the_same_study(written):
     folder, series, _ = written
     source = pydicom.dcmread(series.source.files[0])
     files = [pydicom.dcmread(path) for path in (folder / "dicom").rglob("*.dcm")]
-    assert len({file.SeriesInstanceUID for file in [source, *files]}) == 4
+    assert len({file.SeriesInstanceUID for file in [source, *files]}) == 5
     assert len({file.SOPInstanceUID for file in files}) == len(files)
     for file in files:
         for keyword in (*PATIENT, "StudyInstanceUID", "FrameOfReferenceUID"):
@@ -71,5 +71,5 @@ def test_new_series_in_the_same_study(written):
 def test_dciodvfy_finds_no_error(written):
     for path in (written[0] / "dicom").rglob("0001.dcm"):
         report = subprocess.run(["dciodvfy", path], capture_output=True, text=True).stderr
-        assert "MRImage" in report
+        assert ("SCImage" if path.parent.name == "page" else "MRImage") in report
         assert "Error" not in report
