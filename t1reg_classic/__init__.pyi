@@ -37,3 +37,4 @@ from .threads import set_threads as set_threads
 from .verdict import Verdict as Verdict
 
 __version__: str
+from .training.motion.launch import train_network as train_network

@@ -16,7 +16,7 @@ from .header import Identity, Kind
 # In the order of the labels.
 _SEGMENTS = {
     "LV blood": codes.SCT.LeftVentricle,
-    "LV myocardium": codes.SCT.Myocardium,
+    "LV myocardium": codes.SCT.LeftVentricleMyocardium,
     "RV blood": codes.SCT.RightVentricle,
 }
 
