@@ -1,7 +1,8 @@
 """The parts that every PNG picture is made of."""
 
+import zlib
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ PANEL = 448
 _GAP, _TITLE, _BAR = 10, 30, 80
 BACKGROUND, INK = (18, 20, 24), (235, 237, 240)
 
+Ink = str | tuple[int, int, int]
 Panel = tuple[str, Image.Image]
 
 
@@ -32,15 +34,22 @@ def write_text(
     text: str,
     anchor: str = "mm",
     size: int = 15,
-    ink: str | tuple[int, int, int] = INK,
+    ink: Ink = INK,
 ) -> None:
     """Light text on a dark patch, which reads on any colour."""
-    draw = ImageDraw.Draw(image, "RGBA")
-    position = (float(at[0]), float(at[1]))
-    left, top, right, bottom = draw.textbbox(position, text, _font(size), anchor)
     if text:
-        draw.rounded_rectangle((left - 3, top - 2, right + 2, bottom + 2), 3, (*BACKGROUND, 170))
-        draw.text(position, text, ink, _font(size), anchor)
+        patch, left, top = _patch(text, anchor, size, ink)
+        image.paste(patch, (round(at[0]) + left, round(at[1]) + top), patch)
+
+
+@lru_cache(maxsize=256)  # a cohort's pictures share their words, which are slow to set
+def _patch(text: str, anchor: str, size: int, ink: Ink) -> tuple[Image.Image, int, int]:
+    left, top, right, bottom = _font(size).getbbox(text, anchor=anchor)
+    patch = Image.new("RGBA", (right - left + 6, bottom - top + 5))
+    draw = ImageDraw.Draw(patch)
+    draw.rounded_rectangle((0, 0, patch.width - 1, patch.height - 1), 3, (*BACKGROUND, 170))
+    draw.text((3 - left, 2 - top), text, ink, _font(size), anchor)
+    return patch, left - 3, top - 2
 
 
 def enlarge(rgb: NDArray[np.uint8], size_mm: Sequence[float], longest: int = PANEL) -> Image.Image:
@@ -99,4 +108,4 @@ def save_sheet(path: Path | BytesIO, rows: Sequence[Sequence[Panel]], scale: Sca
     for share in np.linspace(0, 1, 5):
         at = (right + 24, _TITLE + 6 + (bar - 12) * (1 - share))
         write_text(sheet, at, f"{share * scale.top:g}", "lm", 13)
-    sheet.save(path, "PNG", compress_level=1)
+    sheet.save(path, "PNG", compress_type=zlib.Z_RLE)

@@ -73,7 +73,7 @@ def make(
     with timed(timings, "fit"):
         maps = rounded_maps(fitting.fit(corrected, options.fit)) if has_fit else None
     with timed(timings, "contours"):
-        hearts = find_hearts(corrected, maps, weights=options.contour_weights)
+        hearts = find_hearts(corrected, weights=options.contour_weights)
     with timed(timings, "quality"):
         quality = assess(corrected, motion, maps, hearts, mask=job.mask, options=options.fit)
     source = series.source
@@ -114,7 +114,7 @@ def make(
 def judged(result: Result, mask: NDArray[Any] | None, weights: Path | None) -> Result:
     """A stored result with its hearts found, and judged by them."""
     maps = result.maps if result.has_maps else None
-    hearts = find_hearts(result.corrected, maps, weights=weights)
+    hearts = find_hearts(result.corrected, weights=weights)
     quality = assess(
         result.corrected, result.motion, maps, hearts, mask=mask, options=result.meta.fit
     )

@@ -103,7 +103,7 @@ def _arrays(scene: Scene, step: int) -> dict[str, Any]:
         if image is not None
     }
     if result.meta.motion.method:
-        arrays["motion"] = _pack(scene.view.turn(_motion_mm(scene)), 1)
+        arrays["motion"] = _pack(scene.view.turn(_motion_mm(scene, slice(None))), 1)
     return arrays
 
 
@@ -113,6 +113,7 @@ def _slice(scene: Scene, index: int, step: int) -> dict[str, Any]:
     sample = np.nan_to_num(np.abs(after.frames[::4, ::4, index]))
     white = np.percentile(sample, 97, axis=(0, 1))  # fat may saturate, so that the wall shows
     order = range(after.n_frames) if times is None else np.argsort(times, kind="stable")
+    motion_mm = _motion_mm(scene, index)
     inside = scene.body[::_MOTION_STEP, ::_MOTION_STEP, index]
     lines, marks = scene.overlays[index]
     return {
@@ -122,7 +123,7 @@ def _slice(scene: Scene, index: int, step: int) -> dict[str, Any]:
         else _finite(after.repetition_ms[index]),
         "order": [int(frame) for frame in order],
         "white": np.where(white > 0, white, 1).tolist(),
-        "motion_mm": (_motion_mm(scene)[inside, index].sum(axis=0) / max(inside.sum(), 1)).tolist(),
+        "motion_mm": (motion_mm[inside].sum(axis=0) / max(inside.sum(), 1)).tolist(),
         "start": [int(at // step) for at in scene.place(_first_point(scene, index))],
         "verdict": quality.verdict,
         "suspects": quality.suspect_frames,
@@ -136,8 +137,10 @@ def _finite(times_ms: NDArray[Any]) -> list[float | None]:
     return [time if time < np.inf else None for time in times_ms.tolist()]
 
 
-def _motion_mm(scene: Scene) -> NDArray[np.float32]:
-    field = scene.result.motion.displacement_mm[scene.window][::_MOTION_STEP, ::_MOTION_STEP]
+def _motion_mm(scene: Scene, slices: int | slice) -> NDArray[np.float32]:
+    field = scene.result.motion.displacement_mm[*scene.window, slices][
+        ::_MOTION_STEP, ::_MOTION_STEP
+    ]
     return np.hypot(field[..., 0], field[..., 1])
 
 

@@ -1,10 +1,5 @@
 """A result's record in plain words, for the report and the terminal."""
 
-from collections.abc import Mapping
-from typing import Any
-
-import msgspec
-
 from ..io.results import Record
 from ..registration import METHODS
 from ..scheme import Scheme
@@ -72,12 +67,3 @@ def citations(record: Record) -> list[str]:
             "Magn Reson Med 2025;93:490-506.",
         ]
     return list(filter(None, lines))
-
-
-def verdicts(record: Mapping[str, Any]) -> list[tuple[str, str, tuple[str, ...]]]:
-    return verdict_lines(msgspec.convert(record["quality"], Quality))
-
-
-def worst_slice(record: Mapping[str, Any]) -> int:
-    scores = [part["score"] for part in record["quality"]["slices"]]
-    return scores.index(min(scores)) if scores else 0
