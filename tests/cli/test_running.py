@@ -11,6 +11,7 @@ import t1reg_classic as t1
 from t1reg_classic import io
 from t1reg_classic.cli import main
 from t1reg_classic.io.formats import nifti
+from t1reg_classic.io.formats.tables import read_table
 from t1reg_classic.registration import METHODS, Method
 from t1reg_classic.simulate import simulate
 
@@ -139,7 +140,11 @@ def test_overwrite_spares_a_folder_of_the_input():
     assert Path("Doe_Jane", name, "notes.txt").read_text() == "mine"
 
 
-def test_the_demo_says_what_to_open():
-    run = t1moco("demo")
+def test_the_demo_ends_in_the_patients_table():
+    run = t1moco("demo --threads 1")
     report = Path(run.stdout.strip()) / "report.html"
     assert report.is_file() and str(report) in run.stderr
+    (row,) = read_table("t1moco-results/demo/patients.csv", ["study"])
+    assert 20 < row.number("ecv_global_pct") < 32
+    last = run.stderr.splitlines()[-1].split()
+    assert last[:3] == ["segment", "16", f"{row.number('native_t1_16_ms'):.0f}"]

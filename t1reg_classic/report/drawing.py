@@ -1,1 +1,0 @@
-from ..pictures.drawing import *  # noqa: F403

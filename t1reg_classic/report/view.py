@@ -1,1 +1,0 @@
-from ..pictures.view import *  # noqa: F403
