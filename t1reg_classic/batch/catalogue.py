@@ -14,7 +14,7 @@ from ..io.results import is_result, open_result
 from ..io.sources import read_sources, record_rows
 from .manifest import Plan
 from .rows import EXAMINATIONS, SERIES, Drawn, Examination, Member, SeriesRow
-from .searching import Located
+from .searching import Located, place_of
 from .store import digest
 
 WAITING = "the run stopped before this series; run it again"
@@ -25,7 +25,8 @@ class Catalogue:
     """A cohort's series and examinations during a run. `save` stores what has changed."""
 
     def __init__(self, out: Path, roots: Sequence[Path]) -> None:
-        self.out, self._roots = out, set(roots)
+        """`roots` are the input, and then the paths that it lists."""
+        self.out, self._roots, self._input = out, set(roots), place_of(roots[0], out)
         self.rows, self.examinations = SERIES.read(out), EXAMINATIONS.read(out)
         self.sources = read_sources(out)
         self.seen: set[str] = set()
@@ -77,7 +78,7 @@ class Catalogue:
                 replace(old, found_as=new.found_as, content=new.content, place=new.place, job=job)
             )
         else:
-            self.put(replace(new, result=name, reason=new.reason or WAITING))
+            self.put(replace(new, result=name, input=self._input, reason=new.reason or WAITING))
         if name not in self.sources or self.sources[name] != located.source:
             self._moved[name] = located.source, located.n_files
         self.seen.add(name)
@@ -113,16 +114,17 @@ class Catalogue:
         """Drop the rows with no result that this run would have met if they were still true."""
         listed = set(labels) - {""}
         for name, row in list(self.rows.items()):
-            home = self.examinations.get(self._homes.get(name, ""))
             if name in self.seen or row.status == "done":
                 continue
-            is_listed = home and home.label in listed and home.key in self._taken
-            source = self.sources.get(name) or (self._moved.get(name) or [None])[0]
-            if (
-                is_listed
-                or (source and self._is_input(source))
-                or (home and home.label in listed and not row.content)
-            ):
+            home, source = self.examinations.get(self._homes.get(name, "")), self.sources.get(name)
+            is_listed = home and home.label in listed
+            # A tree says nothing of a manifest's path that led nowhere.
+            is_passed = (
+                source
+                and self._is_input(source)
+                and not (home and home.is_listed and name.startswith("study-"))
+            )
+            if row.input == self._input or is_listed or is_passed:
                 self._move([name], None)
                 del self.rows[name]
                 self._changed.add(name)

@@ -24,7 +24,7 @@ from .pools import Failure
 from .rows import EXAMINATIONS, Cells, Examination, Findings, SliceRow, reasons_of
 
 MEASURED = "measured"
-PATIENTS = "patients"
+BULLSEYES = "bullseyes"
 BULLSEYE = "bullseye.png"
 MOST_IN_EXAMINATION = 200  # more series than this are a folder of many patients
 
@@ -114,7 +114,7 @@ def examine(out: Path, examination: Examination) -> tuple[Findings, list[Cells]]
     files = [file for own in by_result.values() for file in _save_maps(own)]
     patient = measured.patient
     if any(patient[f"{name}_segments"] for name in QUANTITIES):
-        files.append(_save_bullseye(out / PATIENTS / examination.key, patient))
+        files.append(_save_bullseye(out / BULLSEYES / examination.key, patient))
         patient = patient | {"bullseye": files[-1].relative_to(out).as_posix()}
     findings = Findings(
         slices=tuple(map(_slice_row, measured.slices)),

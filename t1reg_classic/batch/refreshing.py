@@ -11,7 +11,7 @@ from ..io.results import RECORD
 from ..io.results.database import DATABASE
 from ..io.results.staging import discard
 from .adopting import adopt
-from .measuring import examine
+from .measuring import BULLSEYES, examine
 from .pools import Failure, Pool, this_process
 from .rows import EXAMINATIONS, FINDINGS, SEGMENT_ROWS, SERIES, Cells, Findings
 from .store import digest
@@ -92,5 +92,6 @@ def _measure_changed(pool: Pool) -> bool:
             store()
     store()
     for file in {file for own in before.values() for file in own.files} - written:
-        discard(out / file)  # it shows what is no longer measured
+        # It shows what is no longer measured. A bull's-eye has its folder to itself.
+        discard((out / file).parent if file.startswith(f"{BULLSEYES}/") else out / file)
     return bool(stamps)

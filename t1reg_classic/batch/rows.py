@@ -27,6 +27,7 @@ class SeriesRow:
         found_as: The name that the search gave it, which another series may have taken.
         content, place: Digests of its files' bytes, and of their path as seen from OUT.
         job: A digest of the options with which the result was last made or reused.
+        input: As `place`, for the tree or the manifest in which it was last met.
     """
 
     result: str
@@ -46,10 +47,11 @@ class SeriesRow:
     content: str = ""
     place: str = ""
     job: str = ""
+    input: str = ""
 
     def failed(self, reason: str) -> "SeriesRow":
         """Without a result, but known again by its source."""
-        origin = {name: getattr(self, name) for name in ("found_as", "content", "place")}
+        origin = {name: getattr(self, name) for name in ("found_as", "content", "place", "input")}
         return SeriesRow(self.result, reason=reason, series_number=self.series_number, **origin)
 
     def finished(self, result: Result) -> "SeriesRow":

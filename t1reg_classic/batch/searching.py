@@ -21,6 +21,8 @@ from .rows import Member, SeriesRow
 from .store import digest
 from .studies import Study
 
+_MOST_VISIT_S, _DAY_S = 2 * 3600, 86_400
+
 
 @dataclass(frozen=True)
 class Job:
@@ -142,12 +144,19 @@ def _visits(series: Sequence[Found]) -> dict[Found, str]:
         stacks = [plane for plane, count in Counter(planes.values()).items() if plane and count > 1]
         numbers = [number for found in own for number in found.source.acquisition.numbers]
         is_one_visit = len(stacks) < 2 and len(set(numbers)) == len(numbers)
+        timed = {found for found in own if found.source.acquisition.acquired_s is not None}
+        timed = timed if _span_s(timed) <= _MOST_VISIT_S else set()
         for found in own:
-            has_clock = found.source.acquisition.acquired_s is not None
-            if not (is_one_visit and (has_clock or planes[found] in stacks)):
+            if not (is_one_visit and (found in timed or planes[found] in stacks)):
                 may_join = planes[found] and (len(stacks) > 1 or is_one_visit)
                 visits[found] = digest(key, planes[found] if may_join else found.name)[:10]
     return visits
+
+
+def _span_s(series: set[Found]) -> float:
+    """From the first clock to the last, perhaps across midnight."""
+    clocks = np.sort([found.source.acquisition.acquired_s or 0 for found in series] or [0])
+    return float(_DAY_S - np.diff(clocks, append=clocks[0] + _DAY_S).max())
 
 
 def _plane(found: Found) -> tuple[float, ...]:

@@ -10,6 +10,7 @@ from ..io.formats.tables import write_csv
 from ..io.results.staging import staged_files
 from ..report.index import write_index
 from . import patients
+from .choosing import ELSEWHERE
 from .rows import (
     EXAMINATIONS,
     FINDINGS,
@@ -101,6 +102,9 @@ class Contents(NamedTuple):
             for row in self.rows_of(examination):
                 own = findings.series.get(row.result, {})
                 causes.append(own.get("measuring_problem") if row.status == "done" else row.reason)
+            causes += [
+                f"{s.result}: {ELSEWHERE}" for s in findings.slices if s.why_not == ELSEWHERE
+            ]
             if not _has_t1(findings.patient):
                 causes += [one.why_not or "its verdict is fail" for one in findings.slices]
             reason = "; ".join(dict.fromkeys(cause.rstrip(".") for cause in causes if cause))

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -17,9 +18,11 @@ from cohorts import contents, numbers, run_here, whole_results, write_tree
 from distributed import LocalCluster
 
 import t1reg_classic as t1
+from t1reg_classic.batch import pools
 from t1reg_classic.batch.pools import open_pool
 
-COUNT = 12
+COUNT = 8
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="it signals groups of processes")
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +50,17 @@ def start(cohort, tmp_path):
     for process in started:
         with process, suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
+
+
+def local_cluster(n_workers, folder):
+    return LocalCluster(
+        n_workers=n_workers,
+        threads_per_worker=1,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        local_directory=folder,
+        host="127.0.0.1",
+        dashboard_address=None,
+    )
 
 
 def until_midway(out):
@@ -87,6 +101,25 @@ def test_a_task_that_always_kills_its_worker_fails_alone(tmp_path):
     assert "worker died" in got[0].reason and got[1] == 7
 
 
+@pytest.mark.parametrize("own_workers", [True, False])
+def test_a_stuck_task_fails_in_time_and_the_rest_finish(tmp_path, own_workers):
+    with (
+        ThreadPoolExecutor(1) as executor,
+        open_pool(None if own_workers else executor, 1, tmp_path, 0.2) as pool,
+    ):
+        calls = [partial(time.sleep, 100), partial(abs, -7)]
+        got = dict(pool.map(operator.call, calls, lambda call: 1 if call is calls[0] else 500))
+    assert "stuck, and given up after 0.2 s" in got[calls[0]].reason and got[calls[1]] == 7
+
+
+def test_a_cluster_with_no_workers_is_named(cohort, tmp_path, monkeypatch):
+    monkeypatch.setattr(pools, "_GRACE_S", 0)
+    with local_cluster(0, tmp_path) as cluster:
+        address = cluster.scheduler_address
+        with pytest.raises(t1.T1MocoError, match=f"{address} has no workers"):
+            t1.run_batch(cohort[0], tmp_path / "out", scheduler=address, timeout_s=0.5)
+
+
 def test_two_runs_on_one_out_take_turns(cohort, start, tmp_path):
     process = start("--workers", "1")
     until_midway(tmp_path / "out")
@@ -110,14 +143,7 @@ def test_runs_from_an_install_where_nothing_can_be_cached(cohort, start, tmp_pat
 
 
 def test_a_dask_cluster_gives_the_same_numbers_though_a_worker_dies(cohort, start, tmp_path):
-    loopback = {"host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        local_directory=tmp_path,
-        **loopback,
-    ) as cluster:
+    with local_cluster(2, tmp_path) as cluster:
         process = start("--scheduler", cluster.scheduler_address)
         until_midway(tmp_path / "out")
         os.kill(cluster.workers[0].pid, signal.SIGKILL)

@@ -105,17 +105,19 @@ def test_changed_inputs_and_settings_are_noticed(tree, out):
     assert run_here(tree, out, overwrite=True).made == 1
     other = t1.Options(fit=FitOptions(efficiency_factor=1.035))
     assert run_here(tree, out, other).failed == 3
+    rows = table(out / "summary.csv")
+    assert all(row["status"] == "done" and "--efficiency-factor" in row["refusal"] for row in rows)
     assert run_here(tree, out, other, overwrite=True).made == 3
 
 
 def test_a_full_disk_stops_the_run_and_leaves_whole_results(tree, out, tmp_path, monkeypatch):
-    def write_page(*arguments, write=pipeline.making.write_page):
+    def find_hearts(*arguments, find=pipeline.making.find_hearts, **choices):
         if whole_results(out):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        write(*arguments)
+        return find(*arguments, **choices)
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(pipeline.making, "write_page", write_page)
+        patch.setattr(pipeline.making, "find_hearts", find_hearts)
         run_here(tree, out)
     assert len(whole_results(out)) == 1
     assert run_here(tree, out).made == 2

@@ -1,0 +1,108 @@
+"""Levels, pairs, global T1 and ECV of whole simulated examinations, through `batch`.
+
+    python benchmarks/examinations.py [--count 200] [--first-seed 900000000] [--side 80]
+
+Each examination is DICOM with shuffled series numbers: a long-axis series, and one, three or five
+short-axis slices before and after contrast. The same results are then measured again with the true
+contours and levels, as a reader's decisions. No training uses these seeds.
+"""
+
+import argparse
+import csv
+import shutil
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+import t1reg_classic as t1
+from t1reg_classic import batch, decisions
+from t1reg_classic.contours import Heart
+from t1reg_classic.simulate.examination import Examination, Scan, simulate_examination
+
+SLICES = (3, 3, 3, 1, 3, 3, 5, 3, 3, 1)
+COLUMNS = ("native_t1_global_ms", "post_t1_global_ms", "ecv_global_pct")
+
+
+def is_arranged(examination: Examination, rows: dict[int, dict[str, str]]) -> bool:
+    """Whether every series has its true level, contrast and partner."""
+    for scan in examination.scans:
+        case, row = scan.truth.case, rows[scan.number]
+        wanted = {"used": "no", "paired_with": ""}
+        if scan.truth.labels.any():
+            (partner,) = [o for o in examination.scans if _are_a_pair(scan, o)]
+            wanted = {"level": case.level, "contrast": "post" if case.post_contrast else "native"}
+            wanted["paired_with"] = rows[partner.number]["result"]
+        if any(row[column] != cell for column, cell in wanted.items()):
+            return False
+    return True
+
+
+def _are_a_pair(scan: Scan, other: Scan) -> bool:
+    first, second = scan.truth.case, other.truth.case
+    is_facing = (first.view, first.position) == (second.view, second.position)
+    return is_facing and first.post_contrast != second.post_contrast
+
+
+def with_true_contours(
+    examination: Examination, rows: dict[int, dict[str, str]], out: Path
+) -> dict[str, float]:
+    for scan in examination.scans:
+        truth, heart = scan.truth, None
+        made: list[decisions.Decision] = []
+        if truth.labels.any():
+            heart = Heart.from_labels(truth.labels[:, :, 0], truth.insertions)
+            made = [decisions.SetLevel(truth.case.level)]
+        decisions.decide(out / rows[scan.number]["result"], decisions.Contours(heart), *made)
+    return batch.measure(out, batch.queue(out)[0].examination).patient
+
+
+def score(seed: int, side: int, folder: Path) -> tuple[bool, list[float]]:
+    """Whether it is arranged rightly, and its errors: of both T1 in %, and of ECV in points."""
+    spacing_mm = round(np.random.default_rng(seed).uniform(1.6, 2.1), 2)
+    examination = simulate_examination(
+        seed, SLICES[seed % 10], shape=(side, side), spacing_mm=spacing_mm
+    )
+    examination.write(folder / "scans")
+    manifest, out = folder / "manifest.csv", folder / "out"
+    manifest.write_text(f"path,haematocrit\nscans,{examination.haematocrit}", encoding="utf-8")
+    with ThreadPoolExecutor(1) as here:
+        (found,) = t1.run_batch(manifest, out, t1.Options(report=False), scheduler=here).patients
+    with (out / "summary.csv").open(encoding="utf-8") as file:
+        rows = {int(row["series_number"]): row for row in csv.DictReader(file)}
+    true = with_true_contours(examination, rows, out)
+    ours, theirs = (np.array([row.get(c, np.nan) for c in COLUMNS]) for row in (found, true))
+    errors = (ours - theirs) * [100 / theirs[0], 100 / theirs[1], 1]
+    return is_arranged(examination, rows), errors.tolist()
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--count", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=900_000_000)
+    parser.add_argument("--side", type=int, default=80)
+    args = parser.parse_args()
+    arranged, errors = [], []
+    with tempfile.TemporaryDirectory() as folder:
+        for seed in range(args.first_seed, args.first_seed + args.count):
+            is_right, own = score(seed, args.side, Path(folder, "one"))
+            shutil.rmtree(Path(folder, "one"))
+            arranged.append(is_right)
+            errors.append(own)
+            if not (is_right and max(np.abs(np.nan_to_num(own, nan=9))) <= 1):
+                print(f"seed {seed}: arranged {is_right}, errors {np.round(own, 2)}", flush=True)
+    within = np.abs(errors) <= 1
+    print(f"{args.count} examinations of {args.side} x {args.side}")
+    print(f"levels and pairs right        {np.mean(arranged):6.1%}  target 99%")
+    for index, name in enumerate(
+        ("native T1 within 1%", "post-contrast T1 within 1%", "ECV within 1 point")
+    ):
+        middle = np.nanmedian(np.abs(errors)[:, index])
+        print(f"{name:<29} {within[:, index].mean():6.1%}  target 95%; median error {middle:.2f}")
+    return 0 if np.mean(arranged) >= 0.99 and within.mean(axis=0).min() >= 0.95 else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
