@@ -17,6 +17,7 @@ from t1reg_classic.io.formats import nifti
 from t1reg_classic.io.formats.tables import read_table
 from t1reg_classic.io.sources import read_sources
 from t1reg_classic.pipeline import making
+from t1reg_classic.pipeline.scanner import aligned
 from t1reg_classic.simulate import simulate
 
 COHORT_1 = Path(__file__).with_name("stored") / "cohort-1"
@@ -69,7 +70,8 @@ def test_no_heart_gives_empty_labels_and_no_table(series, tmp_path, monkeypatch)
     assert not (result.folder / "segments.csv").exists()
 
 
-def test_contour_weights_count_by_content(series, tmp_path):
+def test_contour_weights_count_by_content(series, tmp_path, monkeypatch):
+    monkeypatch.setattr(pipeline.job, "open_network", lambda weights: None)
     for name, content in {"a": "one", "b": "one", "c": "two"}.items():
         (tmp_path / name).write_text(content)
     a, b, c = (replace(QUICK, contour_weights=tmp_path / name) for name in "abc")
@@ -77,6 +79,10 @@ def test_contour_weights_count_by_content(series, tmp_path):
     assert t1.process(series, tmp_path, b).reused
     with pytest.raises(t1.InputError, match="contour_weights="):
         t1.process(series, tmp_path, c)
+    first = t1.open_result(tmp_path)
+    monkeypatch.setattr(making, "find_hearts", None)
+    refit = t1.process(first.corrected, tmp_path / "refit", QUICK).result
+    assert (refit.hearts, refit.meta.settings) == (first.hearts, first.meta.settings)
 
 
 @pytest.mark.parametrize("name", ["segments.csv", "t1.nii.gz", "result.json"])
@@ -116,6 +122,17 @@ def test_another_version_or_output_option_adds_what_is_missing(series, tmp_path,
     }
     assert all(outcome.result.wrote(first.folder / name) for name in after)
     assert t1.process(series, tmp_path, t1.Options(report=False)).reused
+
+
+@pytest.mark.parametrize("frame", [0, 5])
+def test_the_scanners_map_is_moved_to_ours_from_whichever_frame(series, tmp_path, frame):
+    result = t1.process(series, tmp_path, t1.Options(report=False)).result
+    ours, heart = result.maps.t1_ms, result.labels() > 0
+    back = result.motion.of_frame(frame).inverse()
+    theirs = 1.035 * back.warp(ours[..., None], cubic=False)[..., 0]
+    expected = result.motion.of_frame(frame).warp(theirs[..., None], cubic=False)[..., 0]
+    np.testing.assert_array_equal(aligned(theirs, result)[heart], expected[heart])
+    np.testing.assert_array_equal(aligned(ours, result), ours)
 
 
 def test_the_refusal_names_the_setting(series, tmp_path):

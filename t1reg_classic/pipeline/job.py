@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import fitting, registration
+from ..contours import Heart
 from ..errors import InputError
 from ..fit_options import FitOptions
+from ..heart.finding import open_network
 from ..io import Found
 from ..io.formats.masks import read_masks
 from ..io.results import CORRECTED, Result, is_result, open_result
@@ -70,9 +72,19 @@ class Job:
             fitting.check(series, options.fit)
         return cls(series, options, read_mask(options.mask, series), earlier, found)
 
+    @property
+    def kept_hearts(self) -> tuple[Heart | None, ...] | None:
+        """A refit keeps the contours, unless it is given a network for them."""
+        return (
+            self.earlier.meta.heart if self.earlier and not self.options.contour_weights else None
+        )
+
     @cached_property
     def settings(self) -> RunSettings:
-        options = self.options
+        options, kept = (
+            self.options,
+            self.earlier.meta if self.kept_hearts and self.earlier else None,
+        )
         return RunSettings(
             method=options.method,
             reference=options.reference,
@@ -82,7 +94,9 @@ class Job:
             report=options.report,
             registration=deciding_settings(options.method, options.settings),
             mask_sha256=None if self.mask is None else array_digest(self.mask),
-            contour_weights_sha256=weights_digest(options.contour_weights),
+            contour_weights_sha256=kept.settings.contour_weights_sha256
+            if kept
+            else weights_digest(options.contour_weights),
         )
 
     @cached_property
@@ -108,8 +122,8 @@ def read_mask(file: Path | None, series: Series) -> NDArray[np.bool_] | None:
 
 
 def weights_digest(weights: Path | str | None) -> str | None:
-    if weights is not None and not Path(weights).is_file():
-        raise InputError(f"{weights}: no such file; give contour weights that training wrote")
+    if weights is not None:
+        open_network(weights)  # refuses other files before any work is done
     return None if weights is None else digest(Path(weights))
 
 

@@ -44,7 +44,7 @@ def make(
     job: Job, folder: Path, timings: dict[str, float], progress: Callable[[int], object] | None
 ) -> Record:
     """Write all of a result but its record into `folder`."""
-    series, options = job.series, job.options
+    series, options, settings = job.series, job.options, job.settings
     with timed(timings, "register"):
         if options.method:
             motion = registration.register(
@@ -56,7 +56,7 @@ def make(
                 progress=progress,
             )
             corrected = motion.apply(series)
-            settings = job.settings.registration
+            settings = settings.registration
             moved = MotionFacts(
                 method=options.method, settings=settings, reference=motion.reference
             )
@@ -73,14 +73,14 @@ def make(
     with timed(timings, "fit"):
         maps = rounded_maps(fitting.fit(corrected, options.fit)) if has_fit else None
     with timed(timings, "contours"):
-        hearts = find_hearts(corrected, weights=options.contour_weights)
+        hearts = job.kept_hearts or find_hearts(corrected, weights=options.contour_weights)
     with timed(timings, "quality"):
         quality = assess(corrected, motion, maps, hearts, mask=job.mask, options=options.fit)
     source = series.source
     record = Record(
         tool_version=__version__,
         name=series.name,
-        settings=job.settings,
+        settings=settings,
         series=SeriesFacts(
             shape=(*series.geometry.shape, series.n_frames),
             spacing_mm=tuple(np.round(series.geometry.spacing_mm, 4).tolist()),
@@ -95,9 +95,7 @@ def make(
         heart=hearts,
         notes=_notes(job),
         long_t1_ms=_long_t1_ms(corrected, maps) if maps else None,
-        fingerprint=hashlib.sha256(
-            msgspec.json.encode([job.input_digest, job.settings])
-        ).hexdigest(),
+        fingerprint=hashlib.sha256(msgspec.json.encode([job.input_digest, settings])).hexdigest(),
         input_digest=job.input_digest,
         map_digest=array_digest(maps.t1_ms if maps else corrected.frames),
         timings_s=timings,

@@ -122,12 +122,15 @@ def register(
         reference=reference,
         settings=settings or Settings(),
     )
-    fields = []
+    stacked = np.empty((2, *series.frames.shape[::-1]), np.float32)
     for index in range(series.n_slices):
-        fields.append(entry.function(problem(index)))
+        field = entry.function(problem(index))
+        if series.n_slices == 1:
+            stacked = field[:, :, np.newaxis]  # with no copy
+        else:
+            stacked[:, :, index] = field
         if progress:
             progress(1)
-    stacked = np.stack(fields, axis=2) if len(fields) > 1 else fields[0][:, :, np.newaxis]
     if reference is None or entry.reference:
         return Motion(stacked.T, series.geometry, reference)
     return Motion(stacked.T, series.geometry).on_frame(reference)

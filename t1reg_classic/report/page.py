@@ -162,7 +162,7 @@ def _overviews(scene: Scene) -> list[str]:
     view, pictures = scene.whole_view, []
     if scene.view.size == view.size:
         return []
-    corners = view.place([scene.origin, [part.stop - 1 for part in scene.window]])
+    corners = view.place(np.transpose([[part.start, part.stop - 1] for part in scene.window]))
     for index in range(scene.after.n_slices):
         frames = scene.result.corrected.frames[:, :, index]
         image = np.nan_to_num(view.turn(np.fmax.reduce(np.abs(frames), axis=-1)))

@@ -1,6 +1,5 @@
 """Rounding away the digits that mean nothing, so that a result compresses to a third."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,14 +19,10 @@ def significant(values: NDArray[Any], bits: int = 16) -> NDArray[Any]:
 
 def rounded_maps(maps: Maps) -> Maps:
     """T1 moves by at most 0.032 ms."""
-    return replace(
-        maps,
-        t1_ms=np.rint(maps.t1_ms * 16) / 16,
-        t1_sd_ms=significant(maps.t1_sd_ms, 11),
-        **{
-            name: significant(getattr(maps, name)) for name in ("t1_star_ms", "a", "b", "r_squared")
-        },
-    )
+    names = "t1_star_ms", "a", "b", "r_squared"
+    images = {name: significant(getattr(maps, name)) for name in names}
+    images |= {"t1_ms": np.rint(maps.t1_ms * 16) / 16, "t1_sd_ms": significant(maps.t1_sd_ms, 11)}
+    return Maps(**images, status=maps.status, geometry=maps.geometry)
 
 
 def whole_steps(motion: Motion) -> tuple[NDArray[np.int16], float]:
@@ -35,5 +30,7 @@ def whole_steps(motion: Motion) -> tuple[NDArray[np.int16], float]:
     field = motion.displacement_mm
     largest_mm = max(field.max(), -field.min())
     step_mm = float(np.float32(max(min(motion.geometry.spacing_mm) / 50, largest_mm / 32_000)))
-    steps = field * np.float32(1 / step_mm)
-    return np.rint(steps, out=steps).astype(np.int16), step_mm
+    steps = np.empty_like(field, np.int16)
+    for frame in range(motion.n_frames):  # a frame stays in the cache
+        steps[:, :, :, frame] = np.rint(field[:, :, :, frame] * np.float32(1 / step_mm))
+    return steps, step_mm

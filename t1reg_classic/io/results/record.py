@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import os
 import shlex
+import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -143,7 +145,8 @@ def refit_command(folder: Path, exclude: Sequence[int]) -> str | None:
     """The command that fits the result in `folder` again without these frames, if there are any."""
     frames, out = ",".join(map(str, exclude)), folder.parent / "refit"
     words = ["t1moco", "fit", str(folder), "--exclude", frames, "-o", str(out)]
-    return shlex.join(words) if exclude else None
+    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
+    return join(words) if exclude else None
 
 
 def _from_1(fields: dict[str, Any]) -> dict[str, Any]:
