@@ -56,9 +56,8 @@ def make(
                 progress=progress,
             )
             corrected = motion.apply(series)
-            settings = settings.registration
             moved = MotionFacts(
-                method=options.method, settings=settings, reference=motion.reference
+                method=options.method, settings=settings.registration, reference=motion.reference
             )
         elif job.earlier:
             corrected, motion, moved = series, job.earlier.motion, job.earlier.meta.motion
