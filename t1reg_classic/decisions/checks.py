@@ -22,7 +22,7 @@ def as_stored(decision: Decision) -> Decision:
     """The decision as it will be read back, which also checks its fields' types and ranges."""
     try:
         text = msgspec.json.encode(decision, enc_hook=_plain)
-        return msgspec.json.decode(text, type=Decision)  # type: ignore[arg-type]
+        return msgspec.json.decode(text, type=Decision)
     except (msgspec.MsgspecError, TypeError, UnicodeError) as error:
         raise InputError(f"{type(decision).__name__} is not a valid decision: {error}") from error
 
