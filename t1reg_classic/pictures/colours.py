@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 # Of contours and of verdicts, on any map.
 TONES = {
-    "heart": "#00ffd0",
-    "right": "#5fc4f5",
+    "heart": "#00d9a6",
+    "right": "#2f9bff",
     "pass": "#ebedf0",
     "review": "#ffd21f",
     "fail": "#ff3b30",

@@ -56,7 +56,7 @@ def _draw_overlay(panel: Image.Image, scene: Scene, index: int, *, numbered: boo
     pen, zoom = ImageDraw.Draw(panel), np.divide(panel.size, scene.view.size)
     for line in lines:
         points = (np.add(line.points, 0.5) * zoom).ravel().tolist()
-        width = 4 if line.tone in {"review", "fail"} else 1 if numbered else 2
-        pen.line(points, TONES[line.tone], width, joint="curve")
+        width = 5 if line.tone in {"review", "fail"} else 2
+        pen.line(points, TONES[line.tone], width)
     for mark in marks if numbered else ():
         write_text(panel, np.add(mark.at, 0.5) * zoom, mark.text, size=13, ink=TONES[mark.tone])

@@ -135,7 +135,7 @@ def test_the_page_is_centred_on_the_heart_and_shows_its_segments(show, tmp_path,
     page.uncheck("#contours")
     assert page.evaluate(CANVAS, "t1-after") != outlined
     with Image.open(result.folder / "before_after.png") as picture:
-        assert (np.asarray(picture.convert("RGB")) == (0, 255, 208)).all(axis=-1).sum() > 300
+        assert (np.asarray(picture.convert("RGB")) == (0, 217, 166)).all(axis=-1).sum() > 300
 
 
 def test_text_stays_text(show, series, tmp_path):
