@@ -78,7 +78,7 @@ def _stored(frames: Sequence[Frame]) -> list[NDArray[Any]]:
     if frames[0].dicom:
         from ..formats.dicom.pixels import read_pixels
 
-        return read_pixels([(frame.path, frame.index) for frame in frames])
+        return [read_pixels(frame.path, [frame.index])[0] for frame in frames]
     volumes = {path: images.read(path)[0] for path in dict.fromkeys(f.path for f in frames)}
     planes = {
         path: data.reshape((*data.shape[:2], -1), order="F") for path, data in volumes.items()

@@ -108,7 +108,7 @@ def _read_dicom(path: Path, inventory: Inventory) -> None:
             }:
                 from ..formats.dicom.headers import read_frames
 
-                result = read_frames(path, file.fileno())
+                result = read_frames(path)
             elif path.suffix.lower() in {".dcm", ".ima"}:
                 cause = "it is truncated, or not DICOM at all; export or copy it again"
                 result = Damaged(path, f"{path}: damaged DICOM file: {cause}")

@@ -1,7 +1,6 @@
 """From a DICOM file's header to its frames."""
 
 import math
-import mmap
 import re
 from functools import lru_cache
 from pathlib import Path
@@ -30,12 +29,11 @@ class _Unusable(Exception):
     """A cause in our own words. Other errors may quote the header, so their text is not shown."""
 
 
-def read_frames(path: Path, descriptor: int) -> list[Frame] | Damaged:
+def read_frames(path: Path) -> list[Frame] | Damaged:
     """The frames of an open DICOM file; none if it is not a greyscale MR image."""
     tags: Tags = {}
     try:
-        with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as file:
-            read_tags(file, tags, _MR_CLASSES)
+        read_tags(path, tags)
         # A class counts once something after it has been read, since it may be cut short.
         after = {"MediaStorageSOPClassUID": "TransferSyntaxUID", "SOPClassUID": "SOPInstanceUID"}
         if any(tags.get(key) not in {None, *_MR_CLASSES} and after[key] in tags for key in after):
@@ -82,7 +80,7 @@ def _frame(path: Path, index: int, tags: Tags) -> Frame:
         _series_key(tags),
         f"{tags.get('StudyInstanceUID')} {tags.get('PatientID')}",
         _grid(
-            (tags["Columns"][0], tags["Rows"][0], 1),
+            (int(tags["Columns"][0]), int(tags["Rows"][0]), 1),
             tags.get("ImagePositionPatient", ()),
             tags.get("ImageOrientationPatient", ()),
             tags.get("PixelSpacing", ()),

@@ -1,8 +1,5 @@
 """The stored values of DICOM images."""
 
-import subprocess
-import sys
-import tempfile
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,103 +9,60 @@ import numpy as np
 import pydicom
 from numpy.typing import NDArray
 from pydicom import uid
-from pydicom.encaps import encapsulate, generate_frames
+from pydicom.encaps import generate_frames
 
 from ....errors import InputError
 
-_PIXEL_KEYWORDS = (
-    "Rows",
-    "Columns",
-    "SamplesPerPixel",
-    "BitsAllocated",
-    "BitsStored",
-    "HighBit",
-    "PixelRepresentation",
-)
-_DECODE_LIMIT_S = 300
+_END_OF_IMAGE = b"\xff\xd9"
 
 
-def read_pixels(images: Sequence[tuple[Path, int]]) -> list[NDArray[Any]]:
-    """Each (file, frame in that file) as an (X, Y) array."""
-    wanted: dict[Path, list[int]] = {}
-    for path, index in images:
-        wanted.setdefault(path, []).append(index)
-    pixels = {}
-    compressed = {}
-    for path, indices in wanted.items():
-        try:
-            with warnings.catch_warnings(action="ignore"):  # they quote the header
-                dataset = pydicom.dcmread(path, force=True)
-                meta = dataset.file_meta
-                if "TransferSyntaxUID" not in meta:
-                    explicit = not dataset.original_encoding[0]
-                    meta.TransferSyntaxUID = (
-                        uid.ImplicitVRLittleEndian,
-                        uid.ExplicitVRLittleEndian,
-                    )[explicit]
-                if meta.TransferSyntaxUID in {*uid.UncompressedTransferSyntaxes, uid.RLELossless}:
-                    stack = dataset.pixel_array.reshape(-1, dataset.Rows, dataset.Columns)
-                    pixels.update({(path, index): stack[index].T for index in indices})
-                else:
-                    count = int(dataset.get("NumberOfFrames") or 1)
-                    codes = list(generate_frames(dataset.PixelData, number_of_frames=count))
-                    compressed.update({(path, i): _bare(dataset, codes[i]) for i in indices})
-        except Exception as error:  # damaged bytes can make pydicom raise nearly anything
-            raise _damaged(path) from error
-    if compressed:
-        pixels.update(_decode(compressed))
-    return [pixels[image] for image in images]
+def read_pixels(path: Path, indices: Sequence[int]) -> list[NDArray[Any]]:
+    """These frames of the file, each as an (X, Y) array."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # they quote the header
+            dataset = pydicom.dcmread(path, force=True)
+            implicit = dataset.original_encoding[0]
+            usual = uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
+            syntax = dataset.file_meta.setdefault("TransferSyntaxUID", usual).value
+            if syntax in {*uid.UncompressedTransferSyntaxes, uid.RLELossless}:
+                stack = dataset.pixel_array.reshape(-1, dataset.Rows, dataset.Columns)
+                return [stack[index].T for index in indices]
+            count = int(dataset.get("NumberOfFrames") or 1)
+            codes = list(generate_frames(dataset.PixelData, number_of_frames=count))
+            return [_decoded(dataset, syntax, codes[index]).T for index in indices]
+    except Exception as error:  # damaged bytes can make pydicom raise nearly anything
+        raise InputError(
+            f"{path}: damaged DICOM file: its pixel data are corrupt, or compressed in a way that "
+            "cannot be decoded; export it again, uncompressed"
+        ) from error
 
 
-def _bare(source: pydicom.Dataset, code: bytes) -> pydicom.Dataset:
-    """One compressed frame with no patient details, and no scaling for GDCM to apply."""
-    image = pydicom.Dataset()
-    image.file_meta = pydicom.dataset.FileMetaDataset()
-    image.file_meta.TransferSyntaxUID = source.file_meta.TransferSyntaxUID
-    image.SOPClassUID, image.SOPInstanceUID = uid.SecondaryCaptureImageStorage, uid.generate_uid()
-    image.PhotometricInterpretation = "MONOCHROME2"
-    for keyword in _PIXEL_KEYWORDS:
-        setattr(image, keyword, source[keyword].value)
-    image.add_new("PixelData", "OB", encapsulate([code]))
-    return image
+def _decoded(dataset: pydicom.Dataset, syntax: str, code: bytes) -> NDArray[Any]:
+    import imagecodecs
+
+    if syntax in uid.JPEGTransferSyntaxes:
+        image = _whole_jpeg(code)
+    elif syntax in uid.JPEGLSTransferSyntaxes:
+        image = imagecodecs.jpegls_decode(code)
+    else:
+        image = imagecodecs.jpeg2k_decode(code)
+    if image.shape != (dataset.Rows, dataset.Columns):
+        raise ValueError("the image is not of the size that the header states")
+    values = image.astype(np.int32)
+    if dataset.PixelRepresentation:  # JPEG knows no signs, so they are in two's complement
+        spare_bits = 32 - dataset.BitsStored
+        values = values << spare_bits >> spare_bits
+    return np.asarray(values)
 
 
-def _decode(
-    images: dict[tuple[Path, int], pydicom.Dataset],
-) -> dict[tuple[Path, int], NDArray[Any]]:
-    """Decode in a process of its own: on damaged data GDCM may abort, or only print a warning."""
-    with tempfile.TemporaryDirectory(prefix="t1moco-") as folder:
-        for number, image in enumerate(images.values()):
-            image.save_as(Path(folder, f"{number}.dcm"), enforce_file_format=True)
-        script = Path(__file__).with_name("decoder.py")
-        command = [sys.executable, "-P", str(script), folder, str(len(images))]
-        try:
-            errors = subprocess.run(command, capture_output=True, timeout=_DECODE_LIMIT_S).stderr
-        except subprocess.TimeoutExpired as error:
-            errors = error.stderr or b""
-        if b"\0" not in errors:
-            raise InputError(
-                "SimpleITK, which decodes compressed DICOM, did not start; reinstall it"
-            )
-        complaints = errors.split(b"\0")[1:]
-        decoded = {}
-        for number, (key, image) in enumerate(images.items()):
-            result = Path(folder, f"{number}.npy")
-            if not result.exists() or _is_damage(complaints[number]):
-                raise _damaged(key[0])
-            decoded[key] = np.load(result).T
-            if decoded[key].shape != (image.Columns, image.Rows):
-                raise _damaged(key[0])
-    return decoded
+def _whole_jpeg(code: bytes) -> NDArray[Any]:
+    """libjpeg invents pixels where the data run out, and then more data would change them."""
+    from imagecodecs import jpeg8_decode
 
-
-def _is_damage(complaint: bytes) -> bool:
-    """libjpeg returns an image after these warnings, with invented pixels."""
-    return any(word in complaint for word in (b"Corrupt JPEG", b"Premature end", b"Invalid"))
-
-
-def _damaged(path: Path) -> InputError:
-    return InputError(
-        f"{path}: damaged DICOM file: its pixel data are corrupt, or compressed in a way that "
-        "cannot be decoded; export it again, uncompressed"
-    )
+    start = code.index(b"\xff\xda")
+    body, _, rest = code[start:].partition(_END_OF_IMAGE)
+    image = jpeg8_decode(code)
+    longer = jpeg8_decode(code[:start] + body + b"\x5a" * 64 + _END_OF_IMAGE)
+    if _END_OF_IMAGE in rest or not np.array_equal(image, longer):
+        raise ValueError("the data end before the image does")
+    return np.asarray(image)
