@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from ..errors import as_flags
 from ..registration.networks import NETWORKS
@@ -12,7 +13,10 @@ from ..registration.networks.design import ChoiceError
 from ..training.motion.launch import train_network
 from ..training.motion.recipe import LOSSES, PRECISIONS, TEMPLATES, Recipe
 from . import options
-from .console import progress_bar
+from .console import notice, progress_bar
+
+_FOR_CONTOURS = {"labels", "weights", "steps", "learning_rate", "seed", "device", "overwrite"}
+_CONTOUR_STEPS = 500
 
 
 def _choice(name: str, kind: Any, text: str) -> Callable[[Any], Any]:
@@ -32,10 +36,10 @@ def _widths(ctx: click.Context, param: click.Parameter, text: str | None) -> Any
 @click.argument("path", metavar="[INPUT]", type=options.PATH, required=False)
 @click.option(
     "--method",
-    type=click.Choice(NETWORKS),
+    type=click.Choice([*NETWORKS, "contours"]),
     default="unet",
     show_default=True,
-    help="The network to train: unet and moconet are hybrids, unless --plain.",
+    help="unet and moconet are hybrids, unless --plain. contours finds the heart.",
 )
 @click.option(
     "-o",
@@ -59,6 +63,9 @@ def _widths(ctx: click.Context, param: click.Parameter, text: str | None) -> Any
 @click.option(
     "--plain", is_flag=True, help="The network as its paper describes it: no solver inside."
 )
+@click.option(
+    "--labels", type=options.PATH, metavar="DIR", help="Contours: NAME.nii.gz for each result."
+)
 @click.option("--fine-tune", is_flag=True, help="Start from the shipped weights.")
 @click.option("--weights", metavar="FILE|paper", help="Start from these weights.")
 @click.option("--resume", is_flag=True, help="Go on from OUT's checkpoint.")
@@ -73,8 +80,8 @@ def _widths(ctx: click.Context, param: click.Parameter, text: str | None) -> Any
 @_choice("precision", click.Choice(PRECISIONS), "auto is mixed on a GPU that has bfloat16.")
 @click.option(
     "--predeform/--no-predeform",
-    default=None,
-    help="Apply pre-deformation, the default, or do not.",
+    default=True,
+    help="Apply pre-deformation, or do not.",
 )
 @_choice("loss", click.Choice(LOSSES), "U-Net: the similarity.")
 @_choice("template", click.Choice(TEMPLATES), "U-Net: what the similarity compares a frame with.")
@@ -87,16 +94,37 @@ def _widths(ctx: click.Context, param: click.Parameter, text: str | None) -> Any
 @options.reading
 @options.overwrite
 @options.threads
-def command(path: Path | None, **choices: Any) -> None:
+def command(path: Path | None, out: Path | None, method: str, **choices: Any) -> None:
     """Train or fine-tune a network on the series in INPUT, or on the simulator.
 
     Each folder directly under INPUT is one subject. Use the result with
     `t1moco register --method METHOD --weights OUT`.
+
+    For contours, INPUT is results or a cohort, and the network is fine-tuned on the slices drawn
+    or accepted in review, and on --labels. It takes 500 steps at a rate of 0.0001 by default.
     """
-    given = {name: value for name, value in choices.items() if value is not None}
-    if not given["select"]:
-        del given["select"]
+    source = click.get_current_context().get_parameter_source
+    given = {name: x for name, x in choices.items() if source(name) is not ParameterSource.DEFAULT}
     try:
-        click.echo(train_network(path, bar=progress_bar, **given))
+        if method == "contours":
+            _tune_contours(path, out or Path("t1moco-training", method), **given)
+        elif "labels" in given:
+            raise ChoiceError("--labels is only for --method contours")
+        else:
+            click.echo(train_network(path, out, method, bar=progress_bar, **given))
     except ChoiceError as error:
         raise click.UsageError(as_flags(str(error))) from error
+
+
+def _tune_contours(path: Path | None, out: Path, fine_tune: bool = True, **given: Any) -> None:
+    """The contour network is always fine-tuned, so that flag changes nothing."""
+    if wrong := sorted(given.keys() - _FOR_CONTOURS):
+        raise ChoiceError(f"`{wrong[0]}=` is only for --method unet or moconet")
+    if path is None:
+        raise ChoiceError("give INPUT, the results to learn from")
+    from ..training.contours import tuning
+
+    with progress_bar(given.setdefault("steps", _CONTOUR_STEPS), "step") as progress:
+        tuned = tuning.fine_tune(path, out, advance=progress, **given)
+    click.echo(tuned)
+    notice(f"Next: t1moco register INPUT --contour-weights {tuned.weights}")
