@@ -1,10 +1,13 @@
 """What training minimises. Similarities take (images, 1, Y, X) from 0 to about 1."""
 
+from functools import partial
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...registration.networks.descriptor import RING, describe
+from ...registration.networks.descriptor import describe
 from ...registration.networks.grids import (
     PIXEL_MM,
     normalise,
@@ -23,7 +26,12 @@ _JUDGED = ((0, 0), (1, 0), (2, 1), (3, 2))
 # For a hybrid: NMI and LNCC range more widely than the descriptor losses, but share the penalties.
 _INTENSITY_WEIGHT = 0.3
 _DESCRIPTORS = ("momind", "mind")
-_REGION = RING
+# Yue's region of 11 pixels in 448 is 5 x 5 working pixels, of which every other one is enough. The
+# guard only keeps flat regions finite: a larger one makes the descriptor answer to contrast.
+_AS_PUBLISHED = {
+    "offsets": [(x, y) for x in range(-2, 3) for y in range(-2, 3) if (x + y) % 2],
+    "guard": 1e-3,
+}
 
 
 def lncc(first: Tensor, second: Tensor, window: int = 9) -> Tensor:
@@ -72,9 +80,10 @@ def unsupervised(
     The published U-Net has one field, which is also judged on coarser images with the weight
     `coarse`. A hybrid has a field and a loss for each scale.
     """
-    mismatch = _Mismatch(batch, recipe)
+    published = len(fields) == 1
+    mismatch = _Mismatch(batch, recipe, _AS_PUBLISHED if published else {})
     total = recipe.smallness * 2 * fields[0].square().mean()
-    if len(fields) == 1:
+    if published:
         similarity = mismatch(fields[0], 0) + coarse * sum(mismatch(fields[0], n) for n in (1, 2))
         return total + similarity + recipe.smoothness * roughness(fields[0], 2 * PIXEL_MM)
     weight = PIXEL_MM * (1 if recipe.loss in _DESCRIPTORS else _INTENSITY_WEIGHT)
@@ -91,7 +100,8 @@ class _Mismatch:
     its grid blurs them alike, whether or not they move.
     """
 
-    def __init__(self, batch: Batch, recipe: Recipe) -> None:
+    def __init__(self, batch: Batch, recipe: Recipe, descriptor: dict[str, Any]) -> None:
+        self.describe = partial(describe, modified=recipe.loss == "momind", **descriptor)
         self.batch, self.loss, count = batch, recipe.loss, batch.n_frames
         self.moving, self.targets = self.features(normalise(batch.clean)), []
         if recipe.template == "before":
@@ -101,9 +111,7 @@ class _Mismatch:
 
     def features(self, images: Tensor) -> list[Tensor]:
         levels = pyramid(images)[:3]
-        if self.loss in _DESCRIPTORS:
-            return [describe(x, _REGION, modified=self.loss == "momind") for x in levels]
-        return levels
+        return [self.describe(x) for x in levels] if self.loss in _DESCRIPTORS else levels
 
     def __call__(self, field_mm: Tensor, level: int) -> Tensor:
         count, pixel_mm = self.batch.n_frames, PIXEL_MM * 2**level
