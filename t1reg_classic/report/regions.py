@@ -55,9 +55,3 @@ def _overlay(part: Measured, scale: Scale, what: str) -> Panel:
     mark_sides(image, view)
     title = [what, part.rows[0]["result"], f"slice {placed.slice_index}", placed.level]
     return ", ".join(filter(None, title)), image
-
-
-def __getattr__(name: str) -> object:  # until batch imports them from export.tables
-    if name not in ("save_ecv", "save_segments"):
-        raise AttributeError(name)
-    return getattr(__import__("t1reg_classic.export.tables", fromlist=[name]), name)

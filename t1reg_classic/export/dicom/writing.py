@@ -14,10 +14,6 @@ from . import images
 from .header import Kind, study_of
 
 
-def write_dicom(folder: Path, found: Found, *_: object, **__: object) -> None:
-    folder.mkdir()  # until the pipeline calls write_subject
-
-
 def write_subject(folder: Path, subject: Subject, found: Found) -> None:
     """Write a subfolder for each series. They carry the patient details of the source `found`.
 
