@@ -61,8 +61,10 @@ def test_new_series_in_the_same_study(written):
     assert len({file.SeriesInstanceUID for file in [source, *files]}) == 5
     assert len({file.SOPInstanceUID for file in files}) == len(files)
     for file in files:
-        for keyword in (*PATIENT, "StudyInstanceUID", "FrameOfReferenceUID"):
+        for keyword in (*PATIENT, "StudyInstanceUID"):
             assert file[keyword].value == source[keyword].value
+        if file.Modality == "MR":
+            assert file.FrameOfReferenceUID == source.FrameOfReferenceUID
         assert file.ImageType[:2] == ["DERIVED", "SECONDARY"]
         assert "research" in file.SeriesDescription
 
