@@ -46,13 +46,13 @@ class Site:
 
     Attributes:
         at: A voxel position (i, j).
+        reach_mm: About how far it speaks for.
         errors_pct: By cause, the standard error that it adds to T1 there.
-        frame: The frame that adds most, if one stands out.
     """
 
     at: Point
+    reach_mm: float
     errors_pct: dict[str, float]
-    frame: int | None = None
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,12 @@ class SliceQuality:
 
     Attributes:
         score: From 100 down to 0; review starts at 50 and fail at 25.
-        reasons: Sentences that say where the trouble is, the gravest first; none for a pass.
+        reasons: Sentences that say where the trouble is, the gravest first. A pass has none but
+            those that name a suspect frame.
         suspect_frames: Frames that in-plane correction cannot save, counted from 0.
         figures: What was measured, in the myocardium, or else in the mask or all tissue.
-        segments: The AHA segments; none where there is no heart.
+        segments: The AHA segments; none where there is no heart or no fit.
+        noise_grain: How many pixels' worth of the SD map's variance make one independent sample.
     """
 
     verdict: Verdict
@@ -74,6 +76,7 @@ class SliceQuality:
     figures: dict[str, float]
     segments: tuple[SegmentQuality, ...] = ()
     sites: tuple[Site, ...] = ()
+    noise_grain: float | None = None
 
 
 @dataclass(frozen=True)

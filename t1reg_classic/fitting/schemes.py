@@ -69,10 +69,12 @@ def fit(series: Series, options: FitOptions | None = None, **changes: Any) -> Ma
             fit_chunk(index, pixels[chunk], usual_ms[chunk])
 
     slices = range(series.n_slices)
+    chunks = list(product(slices, _chunks(frames.shape[2])))
     with ThreadPoolExecutor(thread_count()) as pool:
-        list(pool.map(lambda at: fit_chunk(*at), product(slices, _chunks(frames.shape[2]))))
+        each = pool.map if min(len(chunks), thread_count()) > 1 else map
+        list(each(lambda at: fit_chunk(*at), chunks))
         if not series.signed and series.scheme.facts.inverted:
-            list(pool.map(ask_neighbours, slices))
+            list(each(ask_neighbours, slices))
     maps = {name: image.reshape(shape).T for name, image in zip(_MAPS, values, strict=True)}
     return Maps(**maps, status=status.reshape(shape).T, geometry=series.geometry)
 
