@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -26,6 +26,7 @@ from .rows import Drawn, Examination
 
 NO_HEART = "no short-axis heart was found"
 ELSEWHERE = "it lies outside the examination's short-axis stack"
+LONG_AXIS = "it is a long-axis view"
 REPEAT = "another scan of the same slice was used"
 # Ours. Post-contrast scans further apart than this are other time points, and not repeats.
 _REPEAT_S = 300
@@ -114,8 +115,14 @@ def slices_of(examination: Examination, scans: Sequence[Reviewed]) -> list[Slice
     for own, contrast in zip(by_scan, contrasts([s.result for s in scans], stacks), strict=True):
         for one in own:
             one.contrast = contrast
+    is_sure = examination.is_listed or all(s.result.meta.acquisition.examination for s in scans)
+    _give_levels(labels, is_sure)
+    return slices
 
-    sections = {}
+
+def _give_levels(labels: Mapping[Slice, NDArray[Any]], is_sure: bool) -> None:
+    """`is_sure` says that the slices are known to be of one patient."""
+    slices, sections = list(labels), {}
     for one in slices:
         ventricle = (labels[one] == BLOOD) | (labels[one] == MYOCARDIUM)
         if one.outline and ventricle.any():
@@ -124,11 +131,18 @@ def slices_of(examination: Examination, scans: Sequence[Reviewed]) -> list[Slice
             sections[one] = Section.of(ventricle, one.result.geometry, one.index, one.level)
         else:
             one.why_not = NO_HEART if one.result.has_maps else "it has no T1 map"
-    is_sure = examination.is_listed or all(s.result.meta.acquisition.examination for s in scans)
-    places = arrange(list(sections.values()), one_patient=is_sure)
-    for one, place in zip(sections, places, strict=True):
-        one.order, one.level = place or (None, one.level)
-        one.why_not = "" if place else ELSEWHERE
+    surest = sorted(sections, key=_doubt_mm)  # of two stacks as large, `arrange` takes the first
+    places = dict(
+        zip(surest, arrange([sections[one] for one in surest], one_patient=is_sure), strict=True)
+    )
+    stack = [sections[one] for one, place in places.items() if place]
+    for one, place in places.items():
+        if place:
+            one.order, one.level = place
+        elif one.contours == "automatic" and sections[one].crosses(stack[0]):
+            one.outline, one.level, one.why_not = None, None, LONG_AXIS
+        else:
+            one.why_not = ELSEWHERE
     # A level that the user gave holds for every scan of that place; a reader has the last word.
     for given in (lambda one: one.drawn.level, lambda one: one.scan.standing.levels.get(one.index)):
         by_place: dict[int | None, Level | None] = {
@@ -136,7 +150,6 @@ def slices_of(examination: Examination, scans: Sequence[Reviewed]) -> list[Slice
         }
         for one in slices:
             one.level = given(one) or by_place.get(one.order) or one.level
-    return slices
 
 
 def choose(slices: Sequence[Slice]) -> None:
@@ -258,6 +271,11 @@ def _faces(native: Slice, post: Slice) -> bool:
     with suppress(InputError):
         return facing_slice(grid, post.result.geometry, native.index, centre, "")[1] == post.index
     return False
+
+
+def _doubt_mm(one: Slice) -> float:
+    heart = one.result.hearts[one.index]
+    return heart.contour_doubt_mm if heart and one.contours == "automatic" else 0.0
 
 
 def _scheme(one: Slice) -> Scheme:

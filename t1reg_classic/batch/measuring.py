@@ -17,6 +17,7 @@ from ..export.tables import save_ecv, save_segments
 from ..heart.outline import Outline
 from ..io.results import is_result, open_result
 from ..io.results.staging import staged_files
+from ..report.bullseye import write_bullseye
 from ..verdict import Verdict
 from .choosing import Slice, choose, slices_of
 from .patients import QUANTITIES, SEGMENTS, patient_row
@@ -25,7 +26,7 @@ from .rows import EXAMINATIONS, Cells, Examination, Findings, SliceRow, reasons_
 
 MEASURED = "measured"
 BULLSEYES = "bullseyes"
-BULLSEYE = "bullseye.png"
+BULLSEYE = "bullseye.svg"
 MOST_IN_EXAMINATION = 200  # more series than this are a folder of many patients
 
 
@@ -238,8 +239,6 @@ def _save_maps(slices: Sequence[Slice]) -> list[Path]:
 
 
 def _save_bullseye(folder: Path, patient: Cells) -> Path:
-    from ..export.bullseye import save_bullseye
-
     panels, flagged = {}, {}
     for name, (unit, title) in QUANTITIES.items():
         values = {number: patient.get(f"{name}_{number:02}_{unit}") for number in SEGMENTS}
@@ -247,5 +246,5 @@ def _save_bullseye(folder: Path, patient: Cells) -> Path:
             panels[title] = values
             flagged[title] = [n for n in values if patient[f"{name}_{n:02}_verdict"] != "pass"]
     with staged_files(folder, [BULLSEYE], overwrite=True) as work:
-        save_bullseye(work / BULLSEYE, panels, flagged)
+        write_bullseye(work / BULLSEYE, panels, flagged)
     return folder / BULLSEYE

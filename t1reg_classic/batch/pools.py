@@ -29,6 +29,8 @@ _GRACE_S = 10.0
 _DIED = "its worker died, perhaps for lack of memory; run again with fewer workers"
 # glibc would return each large array to the system, and fault it in again for the next series.
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+# loky would take the libraries that a worker loads after its first task for a leak.
+_KEEP_MEMORY["LOKY_MAX_MEMORY_LEAK_SIZE"] = str(2**33)
 
 
 class Failure(NamedTuple):

@@ -207,7 +207,9 @@ class _Run:
 
     def _correct_part(self, studies: Sequence[Study], doubtful: bool) -> dict[Study, list[Member]]:
         catalogue, job = self.catalogue, self.job
-        searched = dict(self.pool.map(partial(search, job, doubtful), studies, _n_parts))
+        searched = dict(
+            self.pool.map(partial(search, job, doubtful), studies, lambda study: study.size)
+        )
         members: dict[Study, list[Member]] = {study: [] for study in studies}
         waiting, finished = [], []
         for study in studies:  # in their own order, so that names do not depend on chance
@@ -293,10 +295,6 @@ def _correct(job: Job, series: tuple[SeriesRow, Found]) -> tuple[SeriesRow, str]
 
 def _n_slices(series: tuple[SeriesRow, Found]) -> int:
     return series[1].geometry.shape[2] if series[1].geometry else 1
-
-
-def _n_parts(study: Study) -> int:
-    return len(study.paths)
 
 
 def _are_several(members: Sequence[Member]) -> bool:

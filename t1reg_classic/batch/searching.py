@@ -141,7 +141,7 @@ def _visits(series: Sequence[Found]) -> dict[Found, str]:
             folders[found.study].append(found)
     for key, own in folders.items():
         planes = {found: _plane(found) for found in own}
-        stacks = [plane for plane, count in Counter(planes.values()).items() if plane and count > 1]
+        stacks = {plane for plane, count in Counter(planes.values()).items() if plane and count > 1}
         numbers = [number for found in own for number in found.source.acquisition.numbers]
         is_one_visit = len(stacks) < 2 and len(set(numbers)) == len(numbers)
         timed = {found for found in own if found.source.acquisition.acquired_s is not None}

@@ -17,6 +17,7 @@ from .pools import Failure, Pool
 from .store import Stored, digest, stamp
 
 _SURVEYS = Stored("surveys", list[str])
+_FILES_AS_A_SLICE = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,13 +31,20 @@ class Study:
 
     paths: tuple[Path, ...]
     stamp: str
+    n_files: int
     plan: Plan | None = None
+
+    @property
+    def size(self) -> int:
+        """In units of the time that one slice is given."""
+        return 1 + self.n_files // _FILES_AS_A_SLICE
 
 
 class _Part(NamedTuple):
     path: Path
-    stamp: str = ""
-    has_dicom: bool = False
+    stamp: str
+    n_files: int
+    has_dicom: bool
 
 
 def divide(root: Path, plans: Sequence[Plan], pool: Pool) -> list[Study]:
@@ -46,7 +54,8 @@ def divide(root: Path, plans: Sequence[Plan], pool: Pool) -> list[Study]:
     parts, keys = _parts([root], [pool.out]), _SURVEYS.read(pool.out)
     unread = [part for part in parts if part.has_dicom and part.stamp not in keys]
     # Where this fails, the search of that folder will fail too, and say so.
-    read = {p.stamp: got for p, got in pool.map(_keys, unread) if not isinstance(got, Failure)}
+    surveys = pool.map(_keys, unread, lambda part: _study([part]).size)
+    read = {part.stamp: got for part, got in surveys if not isinstance(got, Failure)}
     _SURVEYS.write(pool.out, read)
     keys |= read
     links = {part: keys.get(part.stamp, []) for part in parts}
@@ -54,14 +63,17 @@ def divide(root: Path, plans: Sequence[Plan], pool: Pool) -> list[Study]:
 
 
 def _study(parts: Sequence[_Part], plan: Plan | None = None) -> Study:
-    return Study(tuple(part.path for part in parts), digest([part.stamp for part in parts]), plan)
+    mark, n_files = digest([part.stamp for part in parts]), sum(part.n_files for part in parts)
+    return Study(tuple(part.path for part in parts), mark, n_files, plan)
 
 
 def _parts(roots: Sequence[Path], exclude: Sequence[Path]) -> list[_Part]:
     parts = []
     for path, files in walk(roots, exclude):
         if files or not os.access(path, os.R_OK | os.X_OK):
-            parts.append(_Part(path, stamp(files or [path]), any(map(may_be_dicom, files))))
+            parts.append(
+                _Part(path, stamp(files or [path]), len(files), any(map(may_be_dicom, files)))
+            )
     return parts
 
 

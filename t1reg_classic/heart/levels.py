@@ -55,6 +55,10 @@ class Section:
             not is_bare,
         )
 
+    def crosses(self, other: "Section") -> bool:
+        """Whether it is nearer to a long-axis view of the other than to its plane."""
+        return bool(abs(self.normal @ other.normal) < np.sqrt(0.5))
+
 
 class Place(NamedTuple):
     """`order` counts from the base. Scans of the same slice share it."""

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -96,7 +97,14 @@ def test_the_patients_row_has_the_true_values_in_the_right_segments(made):
     assert [row[f"{name}_segments"] for name in ("native_t1", "post_t1", "ecv")] == ["16"] * 3
     assert (row["study"], row["scheme"], row["haematocrit_from"]) == ("P1", "molli", "measured")
     assert float(row["native_t1_07_uncertainty_ms"]) > 0
-    assert (root / "out" / row["bullseye"]).stat().st_size > 1000
+    texts = ElementTree.parse(root / "out" / row["bullseye"]).iterfind(".//{*}text[@transform]")
+    places = [
+        (*map(float, t.get("transform")[10:-1].split()), float(t.text.strip("*"))) for t in texts
+    ]
+    assert len(places) == 48 and all(y > 0 or x > 0 for x, y, ecv in places[32:] if ecv > 45)
+    assert max(places[32:], key=lambda place: place[1])[2] == pytest.approx(
+        float(row["ecv_04_pct"]), abs=0.06
+    )
     files = [file for file in (root / "out").rglob("*") if file.is_file()]
     assert [file.name for file in files if b"Quill" in file.read_bytes()] == ["sources.csv"]
 
@@ -123,6 +131,15 @@ def test_the_best_repeat_of_the_last_time_point_is_used(tmp_path):
         rows[101]["result"],
         rows[102]["result"],
     )
+
+
+def test_a_heart_that_was_found_in_a_long_axis_view_is_not_measured(tmp_path):
+    long_axis, *scans = examination(2, 2, post_contrast=False).scans
+    remember(long_axis.series, scans[0].truth)
+    Examination(2, (long_axis, *scans)).write(tmp_path / "in")
+    run_here(tmp_path / "in", tmp_path / "out", FIT_ONLY)
+    row = by_number(tmp_path / "out")[long_axis.number]
+    assert (row["why_not"], row["level"], row["measured"]) == ("it is a long-axis view", "", "")
 
 
 def test_a_study_with_only_post_contrast_scans_has_no_native_t1(tmp_path):
