@@ -121,6 +121,17 @@ class Series:
     def n_frames(self) -> int:
         return int(self.frames.shape[3])
 
+    def __repr__(self) -> str:
+        x, y, slices = self.geometry.shape
+        size = f"{x} x {y} pixels, {slices} slice(s), {self.n_frames} frames"
+        return f"<Series {self.name}: {size}, scheme {self.scheme}>"
+
+    def _repr_png_(self) -> bytes:
+        """The middle slice's frames, for a notebook."""
+        from .pictures.drawing import frames_png
+
+        return frames_png(np.abs(self.frames[:, :, self.n_slices // 2]), self.geometry)
+
     def real_frames(self) -> NDArray[np.float32]:
         """The frames as real numbers; complex ones take signs from the longest time's phase."""
         if not np.iscomplexobj(self.frames):

@@ -38,6 +38,19 @@ def could_be_molli(times: Times) -> bool:
     )
 
 
+def has_molli_pattern(times: Times) -> bool:
+    return bool(frames_per_inversion(times)) or could_be_molli(times)
+
+
+def heart_rate_bpm(times: Times) -> float | None:
+    """The mean rate during the longest run of frames, if they are a heartbeat apart."""
+    if not (counts := frames_per_inversion(times)):
+        return None
+    longest = max(rising_runs(times), key=len)
+    span_ms = np.ptp(longest if longest.size == counts[0] else times)
+    return round(float(60_000 * (counts[0] - 1) / span_ms), 1)
+
+
 def is_continuous(times: Times) -> bool:
     """Whether frames follow each other evenly and closely, as in a cine or a Look-Locker."""
     steps = np.diff(np.sort(np.nan_to_num(times)))

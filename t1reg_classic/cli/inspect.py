@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ..errors import as_flags
 from . import options
 
 if TYPE_CHECKING:
@@ -22,13 +23,13 @@ FORMAT_VERSION = 1
 def command(input_path: Path, as_json: bool, **reading: Any) -> None:
     """List the series in INPUT, their times and scheme, and why the rest was skipped.
 
-    It goes by the headers, so damage inside the pixel data shows only when a series is read. The
-    exit status is 1 if a series would be refused, or there is none.
+    The exit status is 1 if a series would be refused, or there is none.
     """
     from .. import io
     from ..io.discovery.search import nothing_found
 
     scan = io.scan(input_path, allow_none=True, **reading)
+    scan = io.Scan(tuple(map(io.verify, scan.found)), scan.skipped)
     if as_json:
         listing = {
             "format_version": FORMAT_VERSION,
@@ -53,7 +54,7 @@ def _series_record(found: "Found") -> dict[str, Any]:
     return {
         "name": found.name,
         "series_numbers": found.numbers,
-        "refused": found.problem,
+        "refused": found.problem and as_flags(found.problem),
         "shape": geometry and [*geometry.shape, found.n_frames],
         "spacing_mm": geometry and [round(size, 6) for size in geometry.spacing_mm],
         "times_ms": times and [[None if math.isinf(t) else t for t in row] for row in times],
@@ -61,6 +62,7 @@ def _series_record(found: "Found") -> dict[str, Any]:
         "scheme": found.scheme if sound else None,
         "scheme_from": source.scheme_from if sound else None,
         "notes": source.notes,
+        "scanner_map": found.map_loader is not None,
         "files": list(map(str, source.files)),
     }
 
@@ -84,7 +86,7 @@ def _series_lines(found: "Found") -> list[str]:
             ("size", f"{pixels}, {_count(slices, 'slice')}, {_count(found.n_frames, 'frame')}")
         )
     if found.problem:
-        rows.append(("REFUSED", found.problem))
+        rows.append(("REFUSED", as_flags(found.problem)))
     elif found.times_ms is None:
         rows.append(("times", "none; it can be registered, but a fit needs --times"))
     else:
@@ -95,6 +97,8 @@ def _series_lines(found: "Found") -> list[str]:
             rows.append(("", lists[0]))
         else:
             rows += [("", f"slice {index}: {times}") for index, times in enumerate(lists)]
+    if found.map_loader:
+        rows.append(("map", "the scanner's own is here too, for comparison"))
     rows += [("note", note) for note in source.notes]
     return [found.name, *(f"  {label:8}{text}" for label, text in rows), ""]
 

@@ -8,11 +8,22 @@ from numpy.typing import ArrayLike
 from ..scheme import Scheme
 from ..series import Series
 from .discovery.found import Found, Scan, Skipped
-from .discovery.search import scan
+from .discovery.search import scan, verify
 from .formats.sidecar import write_series
 from .formats.typed_times import read_times
+from .reasons import Reason
 
-__all__ = ["Found", "Scan", "Skipped", "read", "read_times", "scan", "write_series"]
+__all__ = [
+    "Found",
+    "Reason",
+    "Scan",
+    "Skipped",
+    "read",
+    "read_times",
+    "scan",
+    "verify",
+    "write_series",
+]
 
 
 def read(

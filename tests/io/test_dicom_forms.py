@@ -118,7 +118,7 @@ def test_disc_with_clutter_and_duplicates(tmp_path):
 @pytest.mark.parametrize("delay_ms", [0, 15])
 def test_different_images_under_one_identity_are_refused(tmp_path, delay_ms):
     save(tmp_path / "a", dicom_series())
-    save(tmp_path / "b", dicom_series(MAGNITUDE + 5, np.add(MOLLI, delay_ms)))
+    save(tmp_path / "b", dicom_series(MAGNITUDE + 5, np.add(MOLLI, delay_ms))[2:4])
     with pytest.raises(InputError, match="claim to be the same image"):
         io.read(tmp_path)
 
@@ -387,7 +387,7 @@ def test_sasha_with_the_wrong_frame_unlabelled_is_refused(tmp_path):
 def test_scheme_of_an_unnamed_series(tmp_path, times, tags, scheme):
     save(tmp_path, dicom_series(times=times, SeriesDescription="T1Map_LongT1", **tags))
     if scheme is None:
-        with pytest.raises(InputError, match="--scheme"):
+        with pytest.raises(InputError, match="scheme="):
             io.read(tmp_path)
     assert only(tmp_path, scheme=None if scheme else "ir").scheme == (scheme or "ir")
 
@@ -405,7 +405,7 @@ def test_scheme_of_an_unnamed_series(tmp_path, times, tags, scheme):
 )
 def test_bad_times_are_refused_until_given(tmp_path, times, cause):
     save(tmp_path, dicom_series(MAGNITUDE, times))
-    with pytest.raises(InputError, match=f"{cause}.*--times"):
+    with pytest.raises(InputError, match=f"{cause}.*times_ms="):
         io.read(tmp_path)
     assert_reads_as(only(tmp_path, times_ms=MOLLI), MAGNITUDE, MOLLI, "molli")
 
@@ -414,7 +414,7 @@ def test_bad_times_are_refused_until_given(tmp_path, times, cause):
     ("files", "cause"),
     [
         (lambda: dicom_series()[:2], "too few"),
-        (lambda: dicom_series(times=MOLLI * 2), "two acquisitions"),
+        (lambda: dicom_series(times=sorted(MOLLI * 2)), "two acquisitions"),
         (lambda: dicom_series()[:1], "only one frame"),
         (lambda: dicom_series(np.abs(signal(slices=2)))[:-1], "unequal"),
         (lambda: dicom_series(times=SHMOLLI, SeriesDescription="ShMOLLI")[1:], "7 frames"),
@@ -438,7 +438,7 @@ def test_no_times_at_all(tmp_path):
     save(tmp_path, dicom_series(InversionTime=None, SeriesDescription="joint T1 T2"))
     series = only(tmp_path)
     assert (series.times_ms, series.scheme) == (None, "none")
-    with pytest.raises(InputError, match="--times"):
+    with pytest.raises(InputError, match="times_ms="):
         io.read(tmp_path, scheme="molli")
 
 

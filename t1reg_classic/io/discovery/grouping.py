@@ -1,138 +1,45 @@
-"""Sorting frames into the sets that could be series, and those into stacks of slices."""
+"""Sorting frames by protocol and place, and stacking the scans there into series."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from pathlib import Path
-from typing import TypeVar
+from collections.abc import Callable, Collection, Hashable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from ...geometry import Geometry
-from ..formats.frames import TRIGGER_TIME, Frame, Grid, Part, Protocol
-from .schemes import has_word, is_named_t1
+from ..formats.frames import Frame, Grid, Protocol, seconds_after
+from . import acquisitions
+from .group import SAME_PLACE_MM, Group, by, corners, is_numbered, same_place, scanner_order, shared
 
-T = TypeVar("T")
-_SAME_PLACE_MM = 0.1
-APART = "read their folders one at a time, or list them in a manifest for `t1moco batch`"
-_LATE_ENHANCEMENT = r"\b(lge|m?de|scar|delayed)\b"
+Place = tuple[Grid, int]
+_BETWEEN_SLICES_S = 300  # at most, in one series
 
 
-@dataclass(eq=False)
-class Group:
-    """The frames of one kind in one series, by slice, each slice's in the scanner's order.
+def group_frames(
+    frames: Sequence[Frame], selected: Collection[int] = ()
+) -> tuple[list[Group], list[Frame]]:
+    """All groups, in a fixed order, and the frames that are duplicates.
 
-    Attributes:
-        separate: Whether each time came from a series of its own.
-        companions: The phase, real or imaginary frames that match these one for one.
-        has_gap: Whether the series skips an instance number, so that a file may be missing.
+    Args:
+        selected: If there are any, only the series with these numbers are joined.
     """
-
-    slices: list[list[Frame]]
-    separate: bool = False
-    companions: dict[Part, list[list[Frame]]] = field(default_factory=dict)
-    problem: str | None = None
-    has_gap: bool = False
-
-    @property
-    def first(self) -> Frame:
-        return self.slices[0][0]
-
-    @cached_property
-    def frames(self) -> list[Frame]:
-        return [frame for row in self.slices for frame in row]
-
-    @cached_property
-    def protocol(self) -> Protocol:
-        return Counter(frame.protocol for frame in self.frames).most_common(1)[0][0]
-
-    @cached_property
-    def files(self) -> tuple[Path, ...]:
-        return tuple(dict.fromkeys(frame.path for frame in self.frames))
-
-    @cached_property
-    def numbers(self) -> tuple[int, ...]:
-        return tuple(sorted({frame.number for frame in self.frames if frame.number is not None}))
-
-    @cached_property
-    def clock_s(self) -> float | None:
-        return min((f.clock_s for f in self.frames if f.clock_s is not None), default=None)
-
-    @cached_property
-    def layout(self) -> Hashable:
-        """What a series shares with its phase and its corrected copy."""
-        times = [sorted(_inversion_times(frame)[:1] for frame in row) for row in self.slices]
-        return self.first.study, self.first.grid.shape, tuple(map(tuple, times))
-
-    def only(self, index: int) -> "Group":
-        companions = {part: [rows[index]] for part, rows in self.companions.items()}
-        return replace(self, slices=[self.slices[index]], companions=companions)
-
-
-def group_frames(frames: Iterable[Frame], numbers: Collection[int] = ()) -> list[Group]:
-    """All groups, in a fixed order. If there are `numbers`, only those series are joined."""
-    groups = []
-    for members in _by(frames, lambda f: (f.series, f.part, f.protocol.moco)).values():
-        echoes = _by(members, lambda frame: frame.protocol.echo_ms)
-        is_multi_echo = len({len(e) for e in echoes.values()}) == 1 and all(
-            len({_inversion_times(frame) for frame in echo}) > 1 for echo in echoes.values()
-        )
-        groups += [_group(echo) for echo in (echoes.values() if is_multi_echo else [members])]
-    instances: dict[str, set[int]] = defaultdict(set)
+    groups: list[Group] = []
+    copies: list[Frame] = []
+    for alike in _by_kind(frames):
+        places = _places(alike)
+        scans = []
+        for pool in by(alike, lambda frame: places[frame.grid, frame.slice]):  # noqa: B023
+            scans += acquisitions.separate(pool, selected, copies)
+        for series in by(scans, _series_label):
+            groups += [_stacked(stack, places) for stack in _stacks(series, places)]
+    instances = defaultdict(set)
+    for frame in frames:
+        instances[frame.series].add(frame.instance)
     for group in groups:
-        instances[group.first.series].update(frame.instance for frame in group.frames)
-    for group in groups:
-        seen = instances[group.first.series]
+        seen = set().union(*(instances[key] for key in {frame.series for frame in group.frames}))
         group.has_gap = group.first.dicom and max(seen) - min(seen) >= len(seen)
-    groups.sort(
-        key=lambda g: (
-            g.first.study,
-            g.numbers,
-            g.first.series,
-            g.first.part,
-            g.first.protocol.moco,
-            g.first.protocol.echo_ms or 0,
-        )
-    )
-    return _join_times(groups, numbers)
-
-
-def attach_companions(groups: Sequence[Group]) -> list[Group]:
-    """Give each group its phase, real and imaginary frames; return the groups that remain."""
-    taken = set()
-    for alike in _by(groups, lambda group: (group.layout, group.protocol.moco)).values():
-        for lead_part, parts in (
-            (Part.MAGNITUDE, (Part.PHASE, Part.REAL, Part.IMAGINARY)),
-            (Part.REAL, (Part.IMAGINARY,)),
-        ):
-            for part in parts:
-                leads = [g for g in alike if g.first.part is lead_part and g not in taken]
-                others = [g for g in alike if g.first.part is part and g not in taken]
-                for other, lead in _pairs([g for g in others if not g.problem], leads):
-                    lead.companions[part] = list(map(_matched, lead.slices, other.slices))
-                    taken.add(other)
-    return [group for group in groups if group not in taken]
-
-
-def corrected_copies(groups: Sequence[Group]) -> set[Group]:
-    """The scanner's motion-corrected groups whose raw frames are there too."""
-    copies: set[Group] = set()
-    sources = [group for group in groups if group.first.part in {Part.MAGNITUDE, Part.REAL}]
-    for alike in _by(sources, lambda group: group.layout).values():
-        moco = [g for g in alike if g.protocol.moco or has_word(g.protocol, r"\bmoco\b")]
-        raw = [group for group in alike if group not in moco]
-        for kind in _by(moco, lambda group: (group.first.part, group.protocol.names)).values():
-            copies.update(copy for copy, _ in _pairs(kind, raw))
-    # Our own derived frames have their times in InversionTime, wherever the source had them.
-    for alike in _by(
-        sources, lambda g: (g.first.study, g.first.grid.shape, len(g.frames))
-    ).values():
-        ours = [group for group in alike if has_word(group.protocol, r"^t1moco .*frames")]
-        raw = [group for group in alike if group not in ours and group not in copies]
-        copies.update(group for group in ours if _pairs([group], raw))
-    return copies
+    return sorted(groups, key=_listing_order), copies
 
 
 def stack_geometry(slices: Sequence[Sequence[Frame]]) -> Geometry | None:
@@ -146,161 +53,113 @@ def stack_geometry(slices: Sequence[Sequence[Frame]]) -> Geometry | None:
         return None
     affine = affines[0].copy()
     affine[:3, 2] = (affines[-1, :3, 3] - affine[:3, 3]) / (len(slices) - 1)
-    expected = np.array([_corners(grids[0]) + k * affine[:3, 2] for k in range(len(slices))])
+    expected = np.array([corners(grids[0]) + k * affine[:3, 2] for k in range(len(slices))])
     apart = abs(np.linalg.det(affine)) > 0.5 * np.linalg.norm(affine[:3, :3], axis=0).prod()
-    if not apart or np.abs(expected - [_corners(grid) for grid in grids]).max() > _SAME_PLACE_MM:
+    if not apart or np.abs(expected - [corners(grid) for grid in grids]).max() > SAME_PLACE_MM:
         return None
     return Geometry((x, y, len(slices)), affine)
 
 
-def scanner_order(frame: Frame) -> tuple[float, ...]:
-    return frame.number or 0, frame.instance, frame.index, frame.clock_s or 0
-
-
-def _group(frames: Sequence[Frame], separate: bool = False) -> Group:
-    numbered = len({frame.instance for frame in frames}) > 1
-    places: dict[Grid, Grid] = {}
-    seen = np.empty((len(frames), 3, 3))
-    known: list[Grid] = []
-    slices: dict[tuple[Grid, int], dict[Hashable, Frame]] = defaultdict(dict)
-    for frame in sorted(frames, key=scanner_order):
-        if (grid := frame.grid) not in places:
-            # Positions are decimal text, and differ in their last digits within a slice.
-            seen[len(known)] = corners = _corners(grid)
-            near = np.abs(seen[: len(known)] - corners).max(axis=(1, 2)) <= _SAME_PLACE_MM
-            twins = (known[i] for i in np.flatnonzero(near) if known[i].shape == grid.shape)
-            places[grid] = next(twins, grid)
-            known += [grid] * (places[grid] is grid)
-        # An archive may give a copy a new UID, so the instance number is the better identity.
-        own = (frame.number, frame.instance) if numbered else frame.uid or frame.path
-        identity = (own, frame.index, frame.clock_s, *frame.times_ms.values())
-        kept = slices[places[grid], frame.slice].setdefault(identity, frame)
-        if kept is not frame:
-            kept.copies += (frame,)
-    normal = known[0].affine[2::4]
-
-    def height(place: tuple[Grid, int]) -> tuple[float, int, Grid]:
-        return sum(map(float.__mul__, normal, place[0].affine[3::4])), place[1], place[0]
-
-    rows = [list(slices[place].values()) for place in sorted(slices, key=height)]
-    return Group(rows, separate, problem=_mixed_up(rows) if numbered else None)
-
-
-def _mixed_up(slices: Sequence[Sequence[Frame]]) -> str | None:
-    """Anonymisers may give two scans one identity, and a fit through both would look sound."""
-    for row in slices:
-        for first, *others in _by(row, lambda f: (f.number, f.instance, f.index)).values():
-            if other := next((f for f in others if f.path.parent != first.path.parent), None):
-                return (
-                    f"{first.path} and {other.path} claim to be the same image, but their times "
-                    f"differ; {APART}"
-                )
-    return None
-
-
-def _join_times(groups: Sequence[Group], numbers: Collection[int]) -> list[Group]:
-    """Join series that hold one inversion time each, and are otherwise the same experiment."""
-
-    def experiment(group: Group) -> Hashable:
-        protocol = group.protocol
-        times = {_inversion_times(frame)[:1] for frame in group.frames}
-        if (
-            len(times) > 1
-            or times == {()}
-            or any(len(row) > 1 for row in group.slices)
-            or (numbers and not set(group.numbers) <= set(numbers))
-            # Late-enhancement images are also repeated in one place with other times.
-            or ("SE" not in protocol.sequence and has_word(protocol, _LATE_ENHANCEMENT))
-        ):
-            return group
-        names = tuple(re.sub(r"[^a-z]", "", text.lower()) for _, text in protocol.names)
-        places = tuple(round(value, 1) for row in group.slices for value in row[0].grid.affine)
-        shape = (*group.first.grid.shape, len(group.slices))
-        return (
-            group.first.study,
-            group.first.part,
-            protocol._replace(names=()),
-            names,
-            shape,
-            places,
-        )
-
-    joined = []
-    for members in _by(groups, experiment).values():
-        times = [_inversion_times(member.first)[:1] for member in members]
-        distinct = len(set(times))
-        protocol = members[0].protocol
-        if distinct < 3 or not (
-            is_named_t1(protocol) or "SE" in protocol.sequence or max(times)[0] >= 1000
-        ):
-            joined += members
-            continue
-        runs = [members[start : start + distinct] for start in range(0, len(members), distinct)]
-        problem = None
-        if any(len({_inversion_times(m.first)[:1] for m in run}) < distinct for run in runs):
-            runs, problem = (
-                [members],
-                (
-                    "these series hold one inversion time each, but some times were repeated; "
-                    "choose one series for each time with --series NUMBER,NUMBER,..."
-                ),
-            )
-        for run in runs:
-            joined.append(_group([frame for member in run for frame in member.frames], True))
-            joined[-1].problem = problem or joined[-1].problem
-    return joined
-
-
-def _pairs(others: Sequence[Group], leads: Sequence[Group]) -> list[tuple[Group, Group]]:
-    """Each of `others` with the lead that it was reconstructed with, if that is there.
-
-    Native and post-contrast series can agree in place and times, so the clock must agree too.
-    Scanners number what they derive after its source.
-    """
-    pairs: dict[Group, Group] = {}
-    for other in others:
-        alike = [
-            lead
-            for lead in leads
-            if (
-                lead.clock_s is None
-                or other.clock_s is None
-                or abs(lead.clock_s - other.clock_s) < 30
-            )
-            and all(
-                np.abs(_corners(a[0].grid) - _corners(b[0].grid)).max() <= _SAME_PLACE_MM
-                for a, b in zip(lead.slices, other.slices, strict=True)
-            )
-        ]
-        own = [lead for lead in alike if lead.first.series == other.first.series]
-        own = [g for g in own if g.protocol.echo_ms == other.protocol.echo_ms]
-        earlier = [lead for lead in alike if other.numbers and lead.numbers <= other.numbers]
-        if choice := own or earlier[-1:] or (alike if len(alike) == 1 and other.numbers else []):
-            pairs.setdefault(choice[0], other)
-    return [(other, lead) for lead, other in pairs.items()]
-
-
-def _matched(lead: Sequence[Frame], other: Sequence[Frame]) -> list[Frame]:
-    """`other` in the order of `lead`'s times."""
-    waiting = _by(other, lambda frame: _inversion_times(frame)[:1])
-    return [waiting[_inversion_times(frame)[:1]].pop(0) for frame in lead]
-
-
-def _inversion_times(frame: Frame) -> tuple[int, ...]:
-    return tuple(
-        round(time)
-        for label, time in frame.times_ms.items()
-        if label != TRIGGER_TIME and 0 < time < 1e9
+def _by_kind(frames: Sequence[Frame]) -> list[list[Frame]]:
+    """The frames of each part and protocol. One well-numbered series has one protocol."""
+    usual = {}
+    for series in by(frames, lambda frame: frame.series):
+        if series[0].number is not None and is_numbered(series):
+            kinds = Counter(_kind(frame.protocol) for frame in series)
+            usual[series[0].series] = kinds.most_common(1)[0][0]
+    return by(
+        frames, lambda f: (f.dicom, f.part, f.protocol.moco, usual.get(f.series, _kind(f.protocol)))
     )
 
 
-def _corners(grid: Grid) -> np.ndarray:
-    x, y, _ = grid.shape
-    return np.array([[0, 0, 0, 1], [x, 0, 0, 1], [0, y, 0, 1]]) @ np.reshape(grid.affine, (3, 4)).T
+@lru_cache(maxsize=256)
+def _kind(protocol: Protocol) -> Hashable:
+    """A series for each time may have that time in its name, so digits do not count."""
+    names = tuple(re.sub(r"[^a-z]", "", text.lower()) for _, text in protocol.names)
+    return names, protocol.sequence
 
 
-def _by(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Hashable, list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return groups
+def _places(frames: Sequence[Frame]) -> dict[Place, Place]:
+    """Each frame's place as that of the first frame that lies there."""
+    places: dict[Place, Place] = {}
+    cells: dict[int, list[Frame]] = defaultdict(list)
+    for frame in frames:
+        if (place := (frame.grid, frame.slice)) not in places:
+            cell = round(float(corners(*place)[0] @ (1, 2, 3)))
+            near = (other for step in (-1, 0, 1) for other in cells[cell + step])
+            twins = (o for o in near if o.grid.shape == frame.grid.shape and same_place(o, frame))
+            first = next(twins, frame)
+            cells[cell] += [frame] * (first is frame)
+            places[place] = (first.grid, first.slice)
+    return places
+
+
+def _series_label(scan: Group) -> Hashable:
+    """What the slices of one series share, even if its UIDs change from one to the next."""
+    first, frames = scan.first, scan.frames
+    numbers = (len(scan.numbers) > 1 and acquisitions.thousands(frames)) or scan.numbers
+    series = None if first.dicom and scan.numbers else shared(frame.series for frame in frames)
+    visit = shared(frame.identity.visit for frame in frames)
+    return first.identity.patient, visit, numbers, series, first.dicom or scan.files
+
+
+def _stacks(scans: list[Group], places: dict[Place, Place]) -> list[list[Group]]:
+    """Part slices that have one label, unless instance numbers show that they are one series."""
+    where = [places[scan.first.grid, scan.first.slice] for scan in scans]
+    frames = [frame for scan in scans for frame in scan.frames]
+    repeated = len(set(where)) < len(where)
+    apart = len(by(scans, _uid)) > 1 and len(by(scans, _folders)) > 1
+    if len(scans) == 1 or not (
+        repeated or (frames[0].dicom and (apart or not is_numbered(frames)))
+    ):
+        return [scans]
+    keys: list[Callable[[Group], Hashable]] = [_uid, _folders, _contrast]
+    if repeated:
+        keys.append(lambda scan: scan.first.protocol.echo_ms)
+    for parts in (*(by(scans, key) for key in keys), _in_turn(scans, places)):
+        if len(parts) > 1:
+            return [stack for part in parts for stack in _stacks(part, places)]
+    return [scans]
+
+
+def _uid(scan: Group) -> Hashable:
+    return shared(frame.series for frame in scan.frames)
+
+
+def _folders(scan: Group) -> Hashable:
+    return frozenset(file.parent for file in scan.files)
+
+
+def _contrast(scan: Group) -> Hashable:
+    return scan.first.acquisition.after_contrast
+
+
+def _in_turn(scans: list[Group], places: dict[Place, Place]) -> list[list[Group]]:
+    """A new series starts after a long pause. Within one, a place's second scan is another's."""
+    ordered = sorted(scans, key=lambda scan: (scan.clock_s or 0, scanner_order(scan.first)))
+    turns: Counter[Hashable] = Counter()
+    stacks = defaultdict(list)
+    session = 0
+    for earlier, scan in zip([ordered[0], *ordered], ordered, strict=False):
+        session += abs(seconds_after(scan.clock_s or 0, earlier.clock_s or 0)) > _BETWEEN_SLICES_S
+        turns[place := (session, places[scan.first.grid, scan.first.slice])] += 1
+        stacks[session, turns[place]].append(scan)
+    return list(stacks.values())
+
+
+def _stacked(scans: list[Group], places: dict[Place, Place]) -> Group:
+    normal = min((scan.first for scan in scans), key=scanner_order).grid.affine[2::4]
+
+    def height(scan: Group) -> tuple[float, int, Grid]:
+        grid, index = places[scan.first.grid, scan.first.slice]
+        return float(np.dot(normal, grid.affine[3::4])), index, grid
+
+    problem = next((scan.problem for scan in scans if scan.problem), None)
+    return Group([scan.frames for scan in sorted(scans, key=height)], problem)
+
+
+def _listing_order(group: Group) -> tuple[object, ...]:
+    first = group.first
+    study = shared(frame.study for frame in group.frames) or ""
+    protocol = first.protocol
+    return study, group.numbers, first.series, first.part, protocol.moco, protocol.echo_ms or 0

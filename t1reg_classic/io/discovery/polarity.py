@@ -8,9 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...tissue import tissue
+from ..formats.vendors import VENDORS
+
 _INT16_SPAN = 2**16
-# Siemens, Siemens without its rescaling, Philips and GE, radians, degrees, 16 bits.
-_RADIANS_PER_UNIT = (np.pi / 4096, np.pi / 2048, 1e-3, 1.0, np.pi / 180, np.pi / 2**15)
+_RADIANS_PER_UNIT = (
+    *dict.fromkeys(unit for vendor in VENDORS for unit in vendor.radians_per_unit),
+    *(1.0, np.pi / 180, np.pi / 2**15),  # as converters leave it: radians, degrees or 16 bits
+)
 
 
 def restore(
@@ -47,9 +52,9 @@ def with_phase(
     Headers seldom state the unit, but only the right one puts each pixel's samples on a line.
     """
     phase = np.nan_to_num(phase)
-    tissue = _tissue(magnitude)
+    inside = tissue(magnitude)
     last = _at(phase, times_ms.argmax(axis=1))[..., np.newaxis]
-    turns, weights = (phase - last)[tissue], np.nan_to_num(magnitude[tissue]).astype(float) ** 2
+    turns, weights = (phase - last)[inside], np.nan_to_num(magnitude[inside]).astype(float) ** 2
     units = [
         unit for unit in _RADIANS_PER_UNIT if 0.9 * np.pi < np.ptp(phase) * unit < 2.02 * np.pi
     ]
@@ -59,7 +64,7 @@ def with_phase(
     unit = max(units, key=on_line.__getitem__)
     # Where the magnitude dips after the first time, the first sample must be the negative one.
     first = times_ms.argmin(axis=1)
-    dips = tissue & (
+    dips = inside & (
         magnitude.min(axis=3)
         < 0.7 * np.minimum(_at(magnitude, first), _at(magnitude, times_ms.argmax(axis=1)))
     )
@@ -71,15 +76,15 @@ def with_phase(
 
 def is_phase_corrected(real: NDArray[np.float32], magnitude: NDArray[np.float32]) -> bool:
     """Whether a real image is the magnitude with a sign, rather than half of a complex image."""
-    tissue = _tissue(magnitude)
-    signed, size = real[tissue].ravel().astype(float), magnitude[tissue].ravel().astype(float)
+    inside = tissue(magnitude)
+    signed, size = real[inside].ravel().astype(float), magnitude[inside].ravel().astype(float)
     norms = np.linalg.norm(signed) * np.linalg.norm(size)
     return bool((signed < 0).mean() > 0.02 and np.abs(signed) @ size > 0.99 * norms)
 
 
 def shows_inversion(frames: NDArray[np.float32]) -> bool:
     """Whether most tissue passes close to a null, which it does not in a cine."""
-    samples = np.abs(frames[_tissue(frames)])
+    samples = np.abs(frames[tissue(frames)])
     return bool(samples.size and np.median(samples.min(axis=1) / samples.max(axis=1)) < 0.4)
 
 
@@ -107,11 +112,6 @@ def _has_wrapped(frames: NDArray[np.float32], times_ms: NDArray[np.float64] | No
 def _peak(magnitude: NDArray[Any]) -> float:
     """A high value that a few outliers do not move, even for a small object in an empty image."""
     return float(np.percentile(magnitude[magnitude >= magnitude.mean()], 90))
-
-
-def _tissue(frames: NDArray[np.float32]) -> NDArray[np.bool_]:
-    brightest = np.nan_to_num(np.abs(frames)).max(axis=3).astype(np.float64)
-    return brightest > 0.2 * _peak(brightest)
 
 
 def _at(frames: NDArray[np.float32], chosen: NDArray[np.intp]) -> NDArray[np.float32]:

@@ -1,5 +1,6 @@
 """Finding the T1 series under an input by their headers."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -11,23 +12,29 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...errors import InputError
 from ...geometry import Geometry
-from ...scheme import Scheme
+from ...scheme import Scheme, check_times
 from ...series import Source, check_size
 from ..formats.frames import Damaged, Part
-from . import judging
-from .found import Found, Scan, Skipped
-from .grouping import Group, attach_companions, corrected_copies, group_frames, stack_geometry
-from .judging import Candidate, Overrides
+from ..reasons import Reason
+from . import identifying, relatives
+from .examinations import identify_examinations, search_keys
+from .found import Found, Scan, Skipped, digest
+from .group import Group
+from .grouping import group_frames, stack_geometry
+from .identifying import Candidate, Overrides
 from .loading import read_values
 from .schemes import is_named_t1
+from .times import inversion_time
 from .walk import RESULT_FRAMES, Inventory, take_inventory
 
-_MOCO_COPY = "the scanner's motion-corrected copy of a series that is here too"
 _NOT_SOURCE = {
-    Part.MAP: "a map that the scanner or another program made",
-    Part.PHASE: "phase or fit-parameter images that match no magnitude frames",
-    Part.IMAGINARY: "imaginary images that match no real frames",
+    Part.MAP: Reason.MAP,
+    Part.T1_MAP: Reason.MAP,
+    Part.PHASE: Reason.LONE_PHASE,
+    Part.IMAGINARY: Reason.LONE_IMAGINARY,
 }
+# These are known to be no T1 mapping, so they are not taken just because nothing else is there.
+_ONLY_ON_REQUEST = {Reason.CINE, Reason.SCOUT, Reason.OTHER_SEQUENCE}
 
 
 def scan(
@@ -49,7 +56,7 @@ def scan(
         allow_none: Return a scan with no series rather than raise.
     """
     root = Path(path)
-    if not (root.is_dir() or root.is_file()):
+    if not os.path.lexists(root):
         raise InputError(f"{root}: no such file or folder")
     overrides = Overrides(_as_times(times_ms), None if scheme is None else Scheme(scheme))
     choices = [select] if isinstance(select, str) else select
@@ -82,12 +89,28 @@ def scan_parts(
     return _scan_of(candidates, _likely(candidates, overrides) if doubtful else sure, skipped)
 
 
+def study_keys(folder: Path) -> list[str]:
+    """Folders that share one of these keys may hold one examination, so are searched together."""
+    return sorted(search_keys(take_inventory([folder], (), None, False, recursive=False).frames))
+
+
+def verify(found: Found) -> Found:
+    """The series with the notes, or the problem, that show only once its pixels are read."""
+    try:
+        series = found.load()
+        if series.times_ms is not None and series.scheme is not Scheme.NONE:
+            check_times(series.times_ms, series.scheme, signed=series.signed)
+    except InputError as error:
+        return replace(found, problem=str(error))
+    return replace(found, source=series.source)
+
+
 def read_frames(path: Path) -> tuple[NDArray[Any], Geometry]:
     """The scaled values of the one set of images under `path`, whatever they show."""
     inventory = take_inventory([path], (), None, timed=False)
     if inventory.damaged:
         raise InputError(inventory.damaged[0].message)
-    groups = group_frames(inventory.frames)
+    groups, _ = group_frames(inventory.frames)
     if len(groups) != 1:
         raise InputError(f"{path}: it holds {len(groups)} sets of images; give exactly one")
     slices = groups[0].slices
@@ -103,10 +126,11 @@ def nothing_found(root: Path, skipped: Sequence[Skipped]) -> str:
             f"{root}: no T1 series found, since it holds no DICOM, NIfTI, NRRD or MetaImage file; "
             "give the folder of an export"
         )
-    reasons = "; ".join(reason for reason, _ in Counter(s.reason for s in skipped).most_common(4))
+    counts = Counter(part.reason for part in skipped)
+    likeliest = sorted(counts, key=lambda reason: (not reason.may_hide_scans, -counts[reason]))
     return (
-        f"{root}: no T1 series found. Skipped: {reasons}. Give the folder with all frames, "
-        "unpacked if it is an archive; `t1moco inspect` lists what is there"
+        f"{root}: no T1 series found. Skipped: {'; '.join(likeliest[:4])}. Give the folder with "
+        "all frames; `t1moco inspect` lists what is there"
     )
 
 
@@ -122,9 +146,9 @@ def _scan_of(
 ) -> Scan:
     kept = {candidate.found.name for candidate in chosen}
     rest = [
-        Skipped(c.found.source.files, c.doubt or "not selected", c.found.name, c.found.numbers)
-        for c in candidates
-        if c.found.name not in kept
+        Skipped(f.source.files, doubt or Reason.NOT_SELECTED, f.name, f.numbers, f.study)
+        for f, doubt in ((candidate.found, candidate.doubt) for candidate in candidates)
+        if f.name not in kept
     ]
     return Scan(tuple(candidate.found for candidate in chosen), (*skipped, *rest))
 
@@ -146,7 +170,7 @@ def _inventory(root: Path, exclude: Sequence[Path], overrides: Overrides) -> Inv
             raise InputError(f"{missing[0]}: no such file, so this result has no frames to read")
         return take_inventory(files, (), n_times, timed)
     if inventory.results:
-        inventory.passed["an earlier result; give its folder to read it"] = inventory.results
+        inventory.passed[Reason.RESULT] = inventory.results
     return inventory
 
 
@@ -154,27 +178,44 @@ def _sort_out(
     inventory: Inventory, overrides: Overrides, wanted: Sequence[str]
 ) -> tuple[list[Candidate], list[Skipped]]:
     skipped = [Skipped(tuple(files), reason) for reason, files in inventory.passed.items()]
-    groups = group_frames(inventory.frames, [int(word) for word in wanted if word.isdecimal()])
+    numbers = {int(word) for word in wanted if word.isdecimal()}
+    groups, duplicates = group_frames(inventory.frames, numbers)
+    if duplicates:
+        skipped.append(Skipped(tuple({frame.path: 0 for frame in duplicates}), Reason.DUPLICATE))
     intact = {frame.uid for frame in inventory.frames if frame.uid} if inventory.damaged else set()
     if spare := tuple(file.path for file in inventory.damaged if file.uid in intact):
-        skipped.append(Skipped(spare, "a damaged copy of a file that is here intact"))
+        skipped.append(Skipped(spare, Reason.DAMAGED_COPY))
     orphans = _blame([file for file in inventory.damaged if file.uid not in intact], groups)
-    groups = attach_companions(groups)
-    copies = corrected_copies(groups)
-    candidates = [_orphan(file) for file in orphans]
+    if clutter := tuple(file.path for file in orphans if _is_clutter(file)):
+        skipped.append(Skipped(clutter, Reason.UNUSABLE_CLUTTER))
+    candidates = [_orphan(file) for file in orphans if not _is_clutter(file)]
+    identify_examinations(groups)
+    groups = relatives.attach_companions(groups)
+    copies = relatives.corrected_copies(groups)
+    sources = []
     for group in groups:
         if reason := _NOT_SOURCE.get(group.first.part):
-            skipped.append(Skipped(group.files, reason, None, group.numbers))
+            skipped.append(Skipped(group.files, reason, None, group.numbers, group.study))
         elif len(group.frames) == len(group.slices) and not _may_be_scattered(group):
-            skipped.append(Skipped(group.files, judging.SINGLE_FRAME, None, group.numbers))
+            skipped.append(
+                Skipped(group.files, Reason.SINGLE_FRAME, None, group.numbers, group.study)
+            )
         else:
-            for candidate in judging.candidates(group, overrides, len(groups) <= 3 or bool(wanted)):
-                candidates.append(
-                    replace(candidate, doubt=_MOCO_COPY) if group in copies else candidate
-                )
-        if spare := tuple({copy.path: 0 for frame in group.frames for copy in frame.copies}):
-            skipped.append(Skipped(spare, "duplicates", None, group.numbers))
+            sources.append(group)
+    relatives.attach_maps([group for group in sources if group not in copies], groups)
+    for group in sources:
+        for candidate in identifying.candidates(group, overrides, len(groups) <= 3 or bool(wanted)):
+            is_copy = group in copies
+            candidates.append(replace(candidate, doubt=Reason.MOCO_COPY) if is_copy else candidate)
     return _with_unique_names(candidates), skipped
+
+
+def _is_clutter(file: Damaged) -> bool:
+    """Whether what was read of an unusable file shows that it is no T1 source anyway."""
+    protocol = file.protocol
+    if protocol is None or is_named_t1(protocol):
+        return False
+    return protocol.other or bool(protocol.names or protocol.sequence)
 
 
 def _blame(damaged: Sequence[Damaged], groups: Sequence[Group]) -> list[Damaged]:
@@ -202,15 +243,15 @@ def _blame(damaged: Sequence[Damaged], groups: Sequence[Group]) -> list[Damaged]
 
 
 def _orphan(file: Damaged) -> Candidate:
-    name = f"file-{judging.digest(str(file.path.resolve()))}"
-    return Candidate(Found(name, Source((file.path,), "none", "none"), file.message), None)
+    name = f"file-{digest(os.path.realpath(file.path))}"
+    return Candidate(Found(name, Source((file.path,), "none", "none"), file.message), None, name)
 
 
 def _may_be_scattered(group: Group) -> bool:
     """Refuse, rather than skip, a series that damage or slice tracking left in single frames."""
     if not is_named_t1(group.protocol):
         return False
-    times = {frame.times_ms.get("InversionTime") for frame in group.frames}
+    times = set(map(inversion_time, group.frames))
     if len(times) > 2 and not group.problem:
         group.problem = (
             f"{group.first.path} and its series: its frames lie in different places, as with slice "
@@ -224,26 +265,29 @@ def _with_unique_names(candidates: Sequence[Candidate]) -> list[Candidate]:
     renamed = []
     for candidate in candidates:
         uses[name := candidate.found.name] += 1
-        name += f"-{uses[name]}" if uses[name] > 1 else ""
-        renamed.append(replace(candidate, found=replace(candidate.found, name=name)))
+        if uses[name] > 1:
+            unique = f"{name}-{uses[name]}"
+            stack = unique if candidate.stack == name else candidate.stack
+            candidate = Candidate(replace(candidate.found, name=unique), candidate.doubt, stack)
+        renamed.append(candidate)
     return renamed
 
 
 def _selected(
     root: Path, candidates: Sequence[Candidate], wanted: Sequence[str]
 ) -> list[Candidate]:
-    def matches(found: Found, word: str) -> bool:
+    def matches(candidate: Candidate, word: str) -> bool:
         if word.isdecimal():
-            return int(word) in found.numbers
-        return word.lower() in {found.name, found.name.partition("-slice")[0]}
+            return int(word) in candidate.found.numbers
+        return word.lower() in {candidate.found.name, candidate.stack}
 
     for word in wanted:
-        if not any(matches(candidate.found, word) for candidate in candidates):
+        if not any(matches(candidate, word) for candidate in candidates):
             raise InputError(
                 f"{root}: no series with several frames has the name or number {word}; "
                 "`t1moco inspect` lists them"
             )
-    return [c for c in candidates if any(matches(c.found, word) for word in wanted)]
+    return [c for c in candidates if any(matches(c, word) for word in wanted)]
 
 
 def _likely(candidates: Sequence[Candidate], overrides: Overrides) -> list[Candidate]:
@@ -252,9 +296,9 @@ def _likely(candidates: Sequence[Candidate], overrides: Overrides) -> list[Candi
     if any(candidate.found.geometry for candidate in sure):
         return sure
     insists = overrides.times_ms is not None or overrides.scheme is Scheme.NONE
-    unwanted = {_MOCO_COPY} if insists else {_MOCO_COPY, judging.CINE}
+    unwanted = {Reason.MOCO_COPY, *(() if insists else _ONLY_ON_REQUEST)}
     rest = [c for c in candidates if c.doubt is not None and c.doubt not in unwanted]
-    series = {c.found.name.partition("-slice")[0] for c in rest if c.found.numbers}
+    series = {c.stack for c in rest if c.found.numbers}
     if len(series) > 1 and not insists:
         return sure  # a study without T1 mapping
     return sure + ([candidate for candidate in rest if not candidate.found.problem] or rest)

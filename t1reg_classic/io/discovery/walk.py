@@ -10,10 +10,15 @@ from pathlib import Path
 
 from ..formats import images, volumes
 from ..formats.frames import Damaged, Frame
+from ..reasons import Reason
 
 RESULT_MARK = "result.json"
 RESULT_FRAMES = "corrected.nii.gz"
-_COMPANION_SUFFIXES = (".json", ".raw", ".zraw", ".raw.gz")
+_COMPANION_SUFFIXES = (".json", ".raw", ".zraw", ".raw.gz", ".bval", ".bvec")
+_ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".7z", ".rar", ".iso")
+_OTHER_FORMATS = (".par", ".rec", ".hdr", ".img")
+# Old archives leave out the preamble, and begin with group 0002 or 0008.
+_FIRST_TAGS = {b"\2\0\0\0", b"\2\0\1\0", b"\x08\0\0\0", b"\x08\0\5\0", b"\x08\0\x08\0"}
 
 
 @dataclass
@@ -23,7 +28,15 @@ class Inventory:
     frames: list[Frame] = field(default_factory=list)
     damaged: list[Damaged] = field(default_factory=list)
     results: list[Path] = field(default_factory=list)
-    passed: dict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))
+    passed: dict[Reason, list[Path]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, path: Path, content: list[Frame] | Damaged | Reason) -> None:
+        if isinstance(content, Reason):
+            self.passed[content].append(path)
+        elif isinstance(content, Damaged):
+            self.damaged.append(content)
+        else:
+            self.frames += content
 
 
 def take_inventory(
@@ -39,9 +52,9 @@ def take_inventory(
         for _, files in walk(roots, exclude, inventory, recursive):
             stacks = [file for file in files if images.is_image(file.name)]
             for item in volumes.read_folder(stacks, n_times, timed):
-                (inventory.damaged if isinstance(item, Damaged) else inventory.frames).append(item)  # type: ignore[arg-type]
+                inventory.add(item.path, item if isinstance(item, Damaged) else [item])
             for file in filter(may_be_dicom, files):
-                _read_dicom(file, inventory)
+                inventory.add(file, _read_dicom(file))
     return inventory
 
 
@@ -51,19 +64,26 @@ def walk(
     inventory: Inventory | None = None,
     recursive: bool = True,
 ) -> Iterator[tuple[Path, list[Path]]]:
-    """Each folder with its files, less those in `exclude`. A root that is a file stands alone."""
-    visited = {str(p.resolve()) for p in exclude} - {str(root.resolve()) for root in roots}
+    """Each folder with its files, less those in `exclude`. A root that is a file stands alone.
+
+    A broken link comes as a folder with no files, as does a folder that cannot be read.
+    """
+    inventory = inventory or Inventory()
+    visited = set(map(os.path.realpath, exclude)) - set(map(os.path.realpath, roots))
     unwanted = set(exclude)
     waiting = sorted(roots, reverse=True)
     while waiting:
         path = waiting.pop()
         files = [path]
         if os.path.isdir(path):  # noqa: PTH112, which would raise where it may not look
-            if (real := str(path.resolve())) in visited:  # links may form a loop
+            if (real := os.path.realpath(path)) in visited:  # links may form a loop
                 continue
             visited.add(real)
-            folders, files = _listing(path, inventory or Inventory())
+            folders, files = _listing(path, inventory)
             waiting += reversed(folders) if recursive else ()
+        elif os.path.islink(path) and not os.path.exists(path):  # noqa: PTH110, PTH114
+            inventory.add(path, Reason.BROKEN_LINK)
+            files = []
         yield path, [file for file in files if file not in unwanted]
 
 
@@ -80,13 +100,27 @@ def _listing(folder: Path, inventory: Inventory) -> tuple[list[Path], list[Path]
             inventory.results.append(folder)
             return [], []
         entries.sort(key=lambda entry: re.sub(r"\d+", lambda n: n[0].zfill(20), entry.name))
-        return (
-            [folder / entry.name for entry in entries if entry.is_dir()],
-            [folder / entry.name for entry in entries if entry.is_file()],
-        )
-    except OSError as error:
-        inventory.damaged.append(Damaged(folder, f"{folder}: {error.strerror}", whole=True))
+    except OSError:
+        inventory.add(folder, Reason.UNREADABLE)
         return [], []
+    folders, files = [], []
+    for entry in entries:
+        try:
+            is_file = entry.is_file()
+            is_folder = entry.is_dir() or (entry.is_symlink() and not is_file)
+        except OSError:  # a link in a loop
+            is_file, is_folder = False, True
+        # A dead link to one image is a hole in its series, not a folder that is missing.
+        if is_file or (is_folder and _is_dead_image(folder / entry.name)):
+            files.append(folder / entry.name)
+        elif is_folder:
+            folders.append(folder / entry.name)
+    return folders, files
+
+
+def _is_dead_image(path: Path) -> bool:
+    is_image = images.is_image(path) or path.suffix.lower() in {".dcm", ".ima"}
+    return is_image and not os.path.exists(path)  # noqa: PTH110
 
 
 def _is_ours(folder: Path) -> bool:
@@ -94,32 +128,21 @@ def _is_ours(folder: Path) -> bool:
     return any((folder / name).exists() for name in (RESULT_FRAMES, "t1.nii.gz", "ecv.nii.gz"))
 
 
-def _read_dicom(path: Path, inventory: Inventory) -> None:
+def _read_dicom(path: Path) -> list[Frame] | Damaged | Reason:
     try:
         with path.open("rb", buffering=0) as file:
             start = file.read(132)
-            # Old archives leave out the preamble, and begin with group 0002 or 0008.
-            if start[128:] == b"DICM" or start[:4] in {
-                b"\2\0\0\0",
-                b"\2\0\1\0",
-                b"\x08\0\0\0",
-                b"\x08\0\5\0",
-                b"\x08\0\x08\0",
-            }:
-                from ..formats.dicom.headers import read_frames
-
-                result = read_frames(path)
-            elif path.suffix.lower() in {".dcm", ".ima"}:
-                cause = "it is truncated, or not DICOM at all; export or copy it again"
-                result = Damaged(path, f"{path}: damaged DICOM file: {cause}")
-            else:
-                inventory.passed["not DICOM, NIfTI, NRRD or MetaImage"].append(path)
-                return
     except OSError as error:
-        result = Damaged(path, f"{path}: {error.strerror}")
-    if isinstance(result, Damaged):
-        inventory.damaged.append(result)
-    elif result:
-        inventory.frames += result
-    else:
-        inventory.passed["DICOM, but not a greyscale MR image"].append(path)
+        cause = Reason.BROKEN_LINK if os.path.islink(path) else error.strerror  # noqa: PTH114
+        return Damaged(path, f"{path}: {cause}")
+    suffix = path.suffix.lower()
+    if start[128:] == b"DICM" or start[:4] in _FIRST_TAGS:
+        from ..formats.dicom.headers import read_frames
+
+        return read_frames(path)
+    if suffix in _ARCHIVES or (suffix in {"", ".dcm"} and start.startswith((b"PK\3", b"\x1f\x8b"))):
+        return Reason.ARCHIVE
+    if suffix in {".dcm", ".ima"}:
+        cause = "it is truncated, or not DICOM at all; export or copy it again"
+        return Damaged(path, f"{path}: damaged DICOM file: {cause}")
+    return Reason.OTHER_FORMAT if suffix in _OTHER_FORMATS else Reason.NOT_AN_IMAGE

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -39,20 +40,34 @@ def read(path: Path) -> tuple[NDArray[Any], Geometry]:
     return data.astype(native, copy=False).reshape(shape, order="F"), geometry
 
 
-def write(path: Path, data: NDArray[Any], geometry: Geometry) -> None:
-    """Write `data`, in its own type, with a fresh header. The same data give the same bytes."""
+def write(path: Path, data: NDArray[Any], geometry: Geometry, slope: float = 1.0) -> None:
+    """Write `data` in its own type, to be read times `slope`. The same data give the same bytes."""
+    data = np.asfortranarray(data, np.uint8 if data.dtype == bool else data.dtype.newbyteorder("="))
+    header = _placed_header(geometry.affine.tobytes()).copy()
+    header.set_data_shape(data.shape)
+    header.set_data_dtype(data.dtype)
+    header.set_slope_inter(slope, 0)
+    header.set_data_offset(header.single_vox_offset)
+    with Path(path).open("wb") as file:
+        zipped = igzip.IGzipFile("", "wb", 1, file, mtime=0) if _zipped(path) else file
+        with zipped as stream:
+            header.write_to(stream)
+            stream.write(data.T.data)
+
+
+@lru_cache(maxsize=4)  # placing a header takes longer than compressing a map
+def _placed_header(affine_bytes: bytes) -> Any:
     import nibabel
 
-    if data.dtype == bool:
-        data = data.astype(np.uint8)
-    image = nibabel.Nifti1Image(data, geometry.affine, dtype=data.dtype)
-    image.header.set_xyzt_units("mm")
-    image.set_sform(geometry.affine, "scanner")
-    axes = geometry.affine[:3, :3] / np.linalg.norm(geometry.affine[:3, :3], axis=0)
+    affine, header = np.frombuffer(affine_bytes).reshape(4, 4), nibabel.Nifti1Header()
+    spacing = np.linalg.norm(affine[:3, :3], axis=0)
+    header["pixdim"][1:4] = spacing
+    header.set_xyzt_units("mm")
+    header.set_sform(affine, "scanner")
+    axes = affine[:3, :3] / spacing
     if np.allclose(axes.T @ axes, np.eye(3), atol=1e-4):  # a qform cannot hold shear
-        image.set_qform(geometry.affine, "scanner")
-    content = image.to_bytes()
-    Path(path).write_bytes(igzip.compress(content, 1, mtime=0) if _zipped(path) else content)
+        header.set_qform(affine, "scanner")
+    return header
 
 
 @contextmanager

@@ -59,6 +59,12 @@ def sidecar_times(fields: dict[str, Any]) -> dict[str, NDArray[np.float64]]:
     }
 
 
+def sidecar_repetition(fields: dict[str, Any]) -> NDArray[np.float64]:
+    """The time between inversions in ms, by BIDS' name or dcm2niix's; NaN if it is not there."""
+    names = ("repetitiontimepreparation", "repetitiontime", "repetitiontimeexcitation")
+    return _in_ms(next((fields[name] for name in names if name in fields), None), 1000)
+
+
 def write_series(series: Series, path: Path | str) -> None:
     """Write `path` (.nii.gz) and its sidecar, which `read` turns back into the same series."""
     path = Path(path)

@@ -6,37 +6,50 @@ from typing import Any
 
 import pydicom
 from pydicom import Dataset, uid
-from pydicom.datadict import tag_for_keyword
 from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.multival import MultiValue
 from pydicom.tag import Tag
 
-from .vendors import PRIVATE_TAGS
+from ..frames import PATIENT_FIELDS, VISIT_FIELDS
+from ..vendors import VENDORS
 
 Tags = dict[str, Any]
 
 _KEYWORDS = """
-    MediaStorageSOPClassUID TransferSyntaxUID SOPClassUID SOPInstanceUID StudyInstanceUID PatientID
+    MediaStorageSOPClassUID TransferSyntaxUID SOPClassUID SOPInstanceUID StudyInstanceUID
     SeriesInstanceUID SeriesNumber InstanceNumber ImageType FrameType ComplexImageComponent
     SeriesDescription ProtocolName SequenceName PulseSequenceName ScanningSequence EchoPulseSequence
     InversionRecovery SaturationRecovery EchoTime EffectiveEchoTime EchoTrainLength FlipAngle
     ContrastBolusAgent InversionTime InversionTimes ImageComments FrameComments TriggerTime
     NominalCardiacTriggerDelayTime AcquisitionTime FrameAcquisitionDateTime ImagePositionPatient
     ImageOrientationPatient PixelSpacing SliceThickness Rows Columns NumberOfFrames SamplesPerPixel
-    BitsAllocated RescaleSlope RescaleIntercept
+    BitsAllocated BitsStored RescaleSlope RescaleIntercept LossyImageCompression RepetitionTime
+    SeriesDate AcquisitionDate AcquisitionDateTime Manufacturer ManufacturerModelName T2Preparation
+    MagneticFieldStrength HeartRate NominalInterval CardiacRRIntervalSpecified
+    ContrastBolusStartTime ContrastBolusAgentAdministered ContrastBolusUsageSequence
+    ContrastBolusAgentSequence ContrastAdministrationProfileSequence
     SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence MRImageFrameTypeSequence
     PlanePositionSequence PlaneOrientationSequence PixelMeasuresSequence FrameContentSequence
     PixelValueTransformationSequence CardiacSynchronizationSequence MRModifierSequence
     MREchoSequence MRTimingAndRelatedParametersSequence
     UnassignedSharedConvertedAttributesSequence UnassignedPerFrameConvertedAttributesSequence
 """
-_STANDARD = {tag_for_keyword(word): word for word in _KEYWORDS.split()}
-_PRIVATE = {(tag.group, tag.creator.upper(), tag.element & 0xFF): tag for tag in PRIVATE_TAGS}
+_STANDARD = {int(Tag(word)): word for word in (*_KEYWORDS.split(), *PATIENT_FIELDS, *VISIT_FIELDS)}
+# A private tag goes by its role, or by its label where a vendor may have several in that role.
+_PRIVATE = {
+    (tag.group, tag.creator.upper(), tag.element & 0xFF): (
+        vendor.label(tag) if tag.role in {"time", "gain"} else tag.role,
+        tag.vr,
+    )
+    for vendor in VENDORS
+    for tag in vendor.tags
+}
 _BLOCKS = range(0x10, 0x100)  # a creator may have reserved any of them
 _WANTED = [
-    *map(Tag, ["PixelData", *_KEYWORDS.split()]),
-    *{Tag(tag.group, block) for tag in PRIVATE_TAGS for block in _BLOCKS},
-    *{Tag(tag.group, block << 8 | tag.element & 0xFF) for tag in PRIVATE_TAGS for block in _BLOCKS},
+    *map(Tag, ["PixelData", *_STANDARD]),
+    *{Tag(group, block) for group, _, _ in _PRIVATE for block in _BLOCKS},
+    *{Tag(group, block << 8 | number) for group, _, number in _PRIVATE for block in _BLOCKS},
+    Tag(0x0029, 0x10),  # shows that Siemens' older scanners' private tags were kept
 ]
 _NUMBERS = {"DS", "IS", "US", "SS", "UL", "SL", "FL", "FD"}
 UNDEFINED_LENGTH = 0xFFFFFFFF
@@ -68,9 +81,10 @@ def _collect(dataset: Dataset, tags: Tags, standard: bool = True) -> None:
             name, vr = _STANDARD[tag], element.VR
         elif group % 2 and not block and number in _BLOCKS:
             creators[group, number] = str(_value(element, "LO")).upper()
+            tags["has_private"] = True
             continue
         elif private := _PRIVATE.get((group, creators.get((group, block), ""), number)):
-            name, vr = private.label if private.role == "time" else private.role, private.vr
+            name, vr = private
         else:
             continue
         if element.value is None and getattr(element, "length", 0):  # it was too long to load
