@@ -21,7 +21,7 @@ def identify_examinations(groups: Sequence[Group]) -> None:
         ordinary = group.identity.study_uid or not group.first.dicom
         group.study = digest(group.first.study if ordinary else _digest(group.identity))
     for study in by(groups, lambda group: group.study):
-        identities = by(study, lambda group: group.identity)
+        identities = _by_identity(study)
         for members in identities:
             for folder, part in _by_folder(members):
                 if len(identities) > 1 or folder:
@@ -51,6 +51,23 @@ def search_keys(frames: Sequence[Frame]) -> set[str]:
         if len(studies) > 1 or len(visit) == 1 or _is_telling(visit[0].identity):
             keys.add(_digest(visit[0].identity._replace(study_uid="")))
     return set(map(digest, keys))
+
+
+def _by_identity(groups: Sequence[Group]) -> list[list[Group]]:
+    """Derived images often lack some fields, and then go with the one identity that they fit."""
+    fields = {g.identity: (*g.identity.patient, *g.identity.visit) for g in groups}
+    derived = [g for g in groups if g.is_derived]
+    originals = {group.identity for group in groups if not group.is_derived}
+    for group in derived:
+        own = fields[group.identity]
+        fits = [
+            identity
+            for identity in originals
+            if all(a in {"", b} for a, b in zip(own, fields[identity], strict=True))
+        ]
+        if len(fits) == 1:
+            group.identity = fits[0]
+    return by(groups, lambda group: group.identity)
 
 
 def _steady(frames: Sequence[Frame]) -> Identity:

@@ -70,6 +70,14 @@ class Group:
         """Whether each time came with a series number of its own."""
         return len({frame.number for frame in self.slices[0]}) == len(self.slices[0]) > 1
 
+    @property
+    def is_ours(self) -> bool:
+        return self.protocol.has_word(r"^t1moco ")
+
+    @property
+    def is_derived(self) -> bool:
+        return self.is_ours or self.first.part in {Part.MAP, Part.T1_MAP}
+
     def only(self, index: int) -> "Group":
         one = slice(index, index + 1)
         companions = {part: rows[one] for part, rows in self.companions.items()}

@@ -38,7 +38,7 @@ def corrected_copies(groups: Sequence[Group]) -> set[Group]:
             copies.update(copy for copy, _ in _pairs(kind, raw))
     # Our own derived frames have their times in InversionTime, wherever the source had them.
     for alike in by(sources, lambda g: (g.study, g.first.grid.shape, len(g.frames))):
-        ours = [group for group in alike if group.protocol.has_word(r"^t1moco .*frames")]
+        ours = [group for group in alike if group.is_ours]
         raw = [group for group in alike if group not in ours and group not in copies]
         copies.update(group for group in ours if _pairs([group], raw))
     return copies

@@ -125,7 +125,8 @@ def _series_key(tags: Tags) -> str:
 
 
 def _identity(tags: Tags) -> Identity:
-    day = _text(tags, "SeriesDate") or _text(tags, "AcquisitionDate")
+    made = "" if "DERIVED" in _text(tags, "ImageType") else _text(tags, "SeriesDate")
+    day = made or _text(tags, "AcquisitionDate")
     # The series' own date counts where the study's is a placeholder, but not just past midnight.
     if _days_between(_text(tags, "StudyDate"), day) in {0, 1}:
         day = ""
