@@ -24,6 +24,7 @@ from ..io.results.digits import rounded_maps
 from ..io.results.record import MotionFacts, Record, SeriesFacts, array_digest
 from ..maps import Maps
 from ..motion import Motion
+from ..registration.methods import DEFAULT
 from ..report.page import write_page
 from ..report.picture import draw_before_after, draw_thumbnail
 from ..report.scene import Scene
@@ -74,7 +75,15 @@ def make(
     with timed(timings, "contours"):
         hearts = job.kept_hearts or find_hearts(corrected, weights=options.contour_weights)
     with timed(timings, "quality"):
-        quality = assess(corrected, motion, maps, hearts, mask=job.mask, options=options.fit)
+        quality = assess(
+            corrected,
+            motion,
+            maps,
+            hearts,
+            mask=job.mask,
+            options=options.fit,
+            remeasure=_is_other(moved),
+        )
     source = series.source
     record = Record(
         tool_version=__version__,
@@ -113,7 +122,13 @@ def judged(result: Result, mask: NDArray[Any] | None, weights: Path | None) -> R
     maps = result.maps if result.has_maps else None
     hearts = find_hearts(result.corrected, weights=weights)
     quality = assess(
-        result.corrected, result.motion, maps, hearts, mask=mask, options=result.meta.fit
+        result.corrected,
+        result.motion,
+        maps,
+        hearts,
+        mask=mask,
+        options=result.meta.fit,
+        remeasure=_is_other(result.meta.motion),
     )
     return result.with_changes(hearts=hearts, quality=quality)
 
@@ -162,6 +177,11 @@ def timed(timings: dict[str, float], step: str) -> Iterator[None]:
     start = time.perf_counter()
     yield
     timings[step] = round(time.perf_counter() - start, 3)
+
+
+def _is_other(moved: MotionFacts) -> bool:
+    """Whether the default method could still find motion that this one has left."""
+    return moved.method not in {None, DEFAULT}
 
 
 def _notes(job: Job) -> tuple[str, ...]:

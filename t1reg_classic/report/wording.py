@@ -19,14 +19,18 @@ def summary(record: Record) -> str:
 
 
 def verdict_lines(quality: Quality) -> list[tuple[str, str, tuple[str, ...]]]:
-    """A verdict, its title and its reasons for each slice; slices that pass share one."""
+    """A verdict, its title and its reasons for each slice; those that simply pass share one."""
     slices, several = dict(enumerate(quality.slices)), len(quality.slices) > 1
     lines = [
         (str(part.verdict), f"Slice {index}: " * several + part.verdict.upper(), part.reasons)
         for index, part in slices.items()
-        if part.verdict != Verdict.PASS
+        if part.verdict != Verdict.PASS or part.reasons
     ]
-    if passed := [str(index) for index, part in slices.items() if part.verdict == Verdict.PASS]:
+    if passed := [
+        str(index)
+        for index, part in slices.items()
+        if part.verdict == Verdict.PASS and not part.reasons
+    ]:
         title = f"Slice{'s' * (len(passed) > 1)} {', '.join(passed)}: " * several + "PASS"
         lines.append(("pass", title, ("The automatic checks found nothing wrong.",)))
     return lines
