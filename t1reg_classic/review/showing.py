@@ -127,7 +127,7 @@ def _notes(one: Slice) -> Iterator[str]:
     fails = any(row["segment"] and row["verdict"] == Verdict.FAIL for row in one.table.rows)
     if fails and not (one.why_not or one.is_accepted):
         yield "Segments that fail are left out of patients.csv, unless you accept the slice."
-    if one.result.meta.quality.refit_exclude:
+    if one.result.meta.quality.refit_effect:
         yield one.result.meta.quality.refit_effect
     yield from map(sentence, one.notes)
 

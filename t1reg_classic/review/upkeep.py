@@ -36,7 +36,8 @@ class Upkeep(threading.Thread):
                 tried = seen
                 # -P keeps the working folder, which may hold anything, off the import path.
                 command = [sys.executable, "-P", "-c", _PROGRAM, str(self._out)]
-                if subprocess.run(command, check=False).returncode == 0:
+                # In a session of its own, so that Ctrl-C lets it finish.
+                if subprocess.call(command, stdout=subprocess.DEVNULL, start_new_session=True) == 0:
                     self._written = seen
 
     def finish(self) -> None:
@@ -53,7 +54,7 @@ def in_background(out: str) -> None:
         os.nice(10)
     try:
         batch.refresh(Path(out))
-    except KeyboardInterrupt:  # the server has had it too, and does the rest
+    except KeyboardInterrupt:  # on Windows; the server has had it too, and does the rest
         sys.exit(1)
     except (T1MocoError, OSError) as error:
         sys.exit(f"Warning: the tables are not up to date: {describe(error)}")

@@ -8,8 +8,8 @@ import numpy as np
 import psutil
 import pytest
 from click.testing import CliRunner
-from cohorts import FIT_ONLY
-from reviews import batch, serving
+from cohorts import FIT_ONLY, examination, table
+from reviews import batch, patient, serving
 
 import t1reg_classic as t1
 from t1reg_classic import decisions
@@ -142,6 +142,23 @@ def test_two_windows_lose_nothing(window, out):
     assert (refusal.status_code, "AB" in refusal.json["error"]) == (409, True)
     first = other.decide(0, kind="accept").json["slices"][0]
     assert (first["comment"], first["state"]) == ("First", "accepted")
+
+
+def test_a_review_and_a_running_batch_lose_nothing(window, out, manifest, tmp_path):
+    examination(5, 1, long_axis=False).write(tmp_path / "new")
+    lines = ["study,path,hct", f"P1,{manifest.parent / 'Quill Ada'},0.42", "P3,new,0.4"]
+    (tmp_path / "more.csv").write_text("\n".join(lines), encoding="utf-8")
+
+    def meanwhile(finished, _):
+        window.decide(0, kind="reject", reason=f"Step {finished}")
+        refresh(out)
+
+    batch(tmp_path / "more.csv", out, progress=meanwhile)
+    last = decisions.history(out)[-1].decision.reason
+    assert last in {row["reason"] for row in table(out / "exclusions.csv")}
+    assert patient(out)["native_t1_segments"] == "10"
+    assert patient(out, "P3")["ecv_global_pct"]
+    assert len(table(out / "patients.csv")) == len(window.queue()) == 3
 
 
 def test_the_queue_counts_progress_and_takes_back_a_changed_map(window, out, manifest):

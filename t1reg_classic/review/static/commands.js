@@ -4,7 +4,7 @@ import * as actions from "./actions.js";
 import { movedHeart } from "./curves.js";
 import { toast } from "./dialogs.js";
 import { $ } from "./dom.js";
-import { WHOLE_HEART, closeContour, draw } from "./drawing.js";
+import { WHOLE_HEART, closeContour, draw, finishStep } from "./drawing.js";
 import { go, moveSelection, selectNextOpen, step } from "./navigation.js";
 import { visiting } from "./queue.js";
 import { current, isPending, select, shownHeart, state, update, worstOf } from "./state.js";
@@ -15,7 +15,7 @@ const ARROWS = { ArrowUp: [0, -1], ArrowDown: [0, 1], ArrowLeft: [-1, 0], ArrowR
 const inQueue = () => state.screen === "queue";
 const inExamination = () => !inQueue();
 const onSlice = () => inExamination() && current();
-const onHeart = () => onSlice() && shownHeart();
+const onHeart = () => onSlice() && !state.tool && shownHeart();
 const onMap = () => onSlice() && current().t1;
 
 // A doubtful slice is never accepted from its small tile alone.
@@ -26,8 +26,10 @@ const unseenDoubt = () =>
 async function finish() {
   const next = unseenDoubt();
   if (next && isPending(current())) actions.decide(current(), { kind: "accept" });
-  if (next) select(next.id);
-  else if (await actions.acceptRest()) step(1);
+  if (next) return select(next.id);
+  state.leaving = true;
+  if (await actions.acceptRest()) step(1);
+  else state.leaving = false;
 }
 
 function finishing() {
@@ -78,6 +80,7 @@ const arrows = Object.keys(ARROWS);
 export const COMMANDS = {
   Decide: {
     closeContour: [["Enter"], "", () => state.tool && onSlice(), closeContour],
+    clearRight: [["Delete", "Backspace"], "", () => state.tool?.steps[0] === "right_ventricle" && onSlice(), () => finishStep([])],
     cancel: [["Escape"], "", () => state.tool && onSlice(), () => update({ tool: null })],
     finish: [["Enter"], finishing, inExamination, finish, "Accept, and go to the next doubtful slice; after the last, accept the rest and open the next case"],
     accept: [["a"], "Accept", onSlice, accept, "Accept this slice"],

@@ -12,7 +12,7 @@ const HOW = "Drag round it, or click points and press Enter.";
 const PROMPTS = {
   endocardium: ["Endocardium", HOW],
   epicardium: ["Epicardium", HOW],
-  right_ventricle: ["Right ventricle", HOW],
+  right_ventricle: ["Right ventricle", `${HOW} Delete removes it.`],
   region: ["Free region", HOW],
   rv_anterior: ["Anterior RV insertion", "Click where the right ventricle meets the anterior wall."],
   rv_inferior: ["Inferior RV insertion", "Click where the right ventricle meets the inferior wall."],
@@ -45,7 +45,7 @@ export function closeContour() {
   finishStep(evenlySpaced(through(freehand ? evenlySpaced(points, knots) : points), POINTS));
 }
 
-async function finishStep(value) {
+export async function finishStep(value) {
   const [step, ...steps] = state.tool.steps;
   const { replaces } = state.tool;
   const parts = { ...state.tool.parts, [step]: value };

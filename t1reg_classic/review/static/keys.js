@@ -2,7 +2,7 @@
 
 import { COMMANDS } from "./commands.js";
 import { $, capital, html, put } from "./dom.js";
-import { onChange } from "./state.js";
+import { onChange, state } from "./state.js";
 
 const NAMES = { ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→", " ": "Space", Delete: "Del", Enter: "⏎" };
 const MOUSE = [
@@ -25,7 +25,7 @@ function keyOf(event) {
 
 function onKey(event) {
   const { target } = event;
-  if (document.querySelector("dialog[open]") || event.altKey) return;
+  if (document.querySelector("dialog[open]") || event.altKey || state.leaving) return;
   if (target.matches("textarea, select, input")) return event.key === "Escape" && target.blur();
   if (target.matches("button, a") && ["Enter", " "].includes(event.key)) return;
   const key = keyOf(event);
@@ -63,10 +63,10 @@ export function startKeys() {
     // A control that kept the focus after a click would take the next key for itself.
     if (detail) target.closest("button, [type=checkbox], [type=range]")?.blur();
     const name = target.closest("[data-command]")?.dataset.command;
-    if (name && commands[name][2]()) commands[name][3]();
+    if (name && !state.leaving && commands[name][2]()) commands[name][3]();
   });
   document.addEventListener("change", ({ target }) => target.matches("select, [type=number]") && target.blur());
-  onChange(drawButtons, ["examination", "selected", "playing", "frame"]);
+  onChange(drawButtons, ["examination", "selected", "playing", "frame", "tool"]);
   drawButtons();
   drawHelp();
 }

@@ -45,12 +45,18 @@ async function open(key) {
 
 export function follow() {
   const key = keyInAddress();
+  state.leaving = true;
   return inTurn(async () => {
     if (!key || !visiting.length) await loadQueue();
-    if (key) return open(key);
+    try {
+      if (key) return await open(key);
+    } catch (error) {
+      toast(error.message, "fail");
+      history.replaceState(null, "", "#");
+    }
     showScreen("queue");
     showQueue();
-  });
+  }).then(() => (state.leaving = false));
 }
 
 export function go(key = "") {

@@ -8,6 +8,7 @@ export const QUANTITIES = {
 
 export const state = {
   screen: "queue",
+  leaving: false, // while true, no command applies, since it could land on the next examination
   reader: "",
   examination: null,
   selected: null, // { id, quantity }
