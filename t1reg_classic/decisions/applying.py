@@ -49,15 +49,30 @@ def reviewed(result: Source, earlier: Reviewed | None = None) -> Reviewed:
     automatic = opened(result)
     now = standing(automatic)
     options, hearts = fit_options(automatic, now), _hearts(automatic, now)
-    known = [automatic, *([earlier.result] if earlier and earlier.automatic is automatic else [])]
-    same_fit = [own for own in known if own.meta.fit == options]
+    answers = [automatic, *([earlier.result] if earlier and earlier.automatic is automatic else [])]
+    same_fit = [own for own in answers if own.meta.fit == options]
     for own in same_fit:
         if own.hearts == hearts:
             return Reviewed(automatic, own, now)
     maps = None
     if automatic.has_maps:
         maps = same_fit[0].maps if same_fit else fitting.fit(automatic.corrected, options)
-    quality = assess(automatic.corrected, automatic.motion, maps, hearts, options=options)
+    known = {
+        index: own.meta.quality.slices[index]
+        for own in same_fit
+        for index, heart in enumerate(hearts)
+        if own.hearts[index] == heart
+    }
+    quality = assess(
+        automatic.corrected,
+        automatic.motion,
+        maps,
+        hearts,
+        options=options,
+        remeasure=automatic.meta.motion.method not in (None, "momind-opt"),
+        known=known,
+        try_refit=False,  # a reader tries one by excluding the frame
+    )
     changed = automatic.with_changes(maps=maps, hearts=hearts, quality=quality, fit=options)
     return Reviewed(automatic, changed, now)
 

@@ -127,8 +127,9 @@ def _notes(one: Slice) -> Iterator[str]:
     fails = any(row["segment"] and row["verdict"] == Verdict.FAIL for row in one.table.rows)
     if fails and not (one.why_not or one.is_accepted):
         yield "Segments that fail are left out of patients.csv, unless you accept the slice."
-    if one.result.meta.quality.refit_effect:
-        yield one.result.meta.quality.refit_effect
+    if (quality := one.result.meta.quality).refit_effect:
+        frames = " and ".join(f"frame {frame}" for frame in quality.refit_exclude)
+        yield f"Try excluding {frames}. {quality.refit_effect}"
     yield from map(sentence, one.notes)
 
 

@@ -86,6 +86,12 @@ def test_an_excluded_frame_refits_and_leaves_the_automatic_result(result):
 def test_contours_and_a_level_replace_the_networks(result, heart):
     d.decide(result, d.Contours(replace(heart, contour_doubt_mm=5)), d.SetLevel("apical"))
     assert d.reviewed(result).result.hearts == (replace(heart, level="apical"),)
+    assert [own.segment for own in d.reviewed(result).result.meta.quality.slices[0].segments] == [
+        13,
+        14,
+        15,
+        16,
+    ]
     d.decide(result, d.Contours(None))
     assert d.reviewed(result).result.hearts == (None,)
     d.decide(result, d.Withdraw(d.Contours(None)), d.Withdraw(d.SetLevel("apical")))
@@ -99,6 +105,7 @@ def test_an_earlier_answer_is_used_again_only_where_it_still_holds(result, heart
     second = d.reviewed(result, first)
     assert second.result.maps is first.result.maps
     assert second.result.hearts == (heart,)
+    assert second.result.meta == d.reviewed(result).result.meta
     d.decide(result, d.ExcludeFrame(4))
     assert d.reviewed(result, second).result.meta.fit.exclude == (3, 4)
 

@@ -60,7 +60,7 @@ function sector([level, first, count, inner, outer], n, quantity) {
 
 onChange(() => {
   const quantity = state.selected?.quantity ?? "native";
-  put($("#bullseye-title"), `${QUANTITIES[quantity].title}, ${QUANTITIES[quantity].unit}`, html("small", {}, `colours: global ±${100 * SPREAD}%`));
+  put($("#bullseye-title"), `${QUANTITIES[quantity].title}, ${QUANTITIES[quantity].unit}`, html("small", { title: "The colours span this much around the global value" }, `scale ±${100 * SPREAD}%`));
   $("#bullseye").parentElement.hidden = !state.examination.slices.some((slice) => slice.level);
   put(
     $("#bullseye"),

@@ -62,7 +62,7 @@ function drawFindings(slice) {
   put(
     $("#findings"),
     slice?.stale.length > 0 && staleNotice(slice),
-    slice && finding(slice.verdict, slice.reasons),
+    slice && finding(slice.verdict === "pass" ? "note" : slice.verdict, slice.reasons),
     finding("fail", [slice?.problem, ...state.examination.problems].filter(Boolean)),
     slice && finding("note", slice.notes),
   );
