@@ -16,6 +16,7 @@ from ..pictures.view import View
 from .style import Style, limits_around
 
 _INK = "#00e5c0"
+_ECV_LIMITS = (10, 60)  # from below healthy muscle to scar and blood
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,8 @@ def draw_row(place: Figure | SubFigure, panels: Sequence[Panel], style: Style, w
 
 
 def _default_limits(panels: Sequence[Panel]) -> tuple[float, float]:
+    if panels[0].quantity.endswith("%"):
+        return _ECV_LIMITS
     walls = [p.image[p.heart.labels(p.image.shape) == MYOCARDIUM] for p in panels if p.heart]
     values = np.concatenate(walls or [panel.image.ravel() for panel in panels])
     values = values[np.isfinite(values)]
