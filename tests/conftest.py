@@ -13,6 +13,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+SLOW = ("networks/", "training/", "elastix", "processes", "cluster", "walkthrough", "real_")
+
 
 @pytest.fixture(scope="session")
 def shared():
@@ -21,3 +23,10 @@ def shared():
     if not folder.is_dir():
         pytest.skip("the real scans are not in ../shared")
     return folder
+
+
+def pytest_collection_modifyitems(items):
+    """`-m "not slow"` leaves the quick tests."""
+    for item in items:
+        if any(word in item.nodeid for word in SLOW) or "browser" in item.fixturenames:
+            item.add_marker("slow")
