@@ -15,7 +15,6 @@ import numpy as np
 from ..contours import Contour, Heart, as_points, level_at
 from ..errors import InputError
 from ..geometry import Geometry
-from ..maps import Maps
 from ..scale import subject_scale
 from ..series import Series
 from ..threads import thread_count
@@ -39,7 +38,7 @@ Looking = Callable[..., Look]
 
 
 def find_hearts(
-    corrected: Series, maps: Maps | None = None, *, weights: Path | str | None = None
+    corrected: Series, *, weights: Path | str | None = None
 ) -> tuple[Heart | None, ...]:
     """Each slice's contours, or None where it shows no short-axis heart.
 

@@ -89,7 +89,7 @@ def _paint_cavity(patch: Patch, draw: Draw, anatomy: Anatomy, cavity: Array, blu
         inside = np.minimum((muscle + 0.6 * patch.fine) / draw(1, (1, 2)), cavity + draw(0, (2, 3)))
         patch.paint(Tissue.MYOCARDIUM, inside, draw(1, (0.6, 1)))
 
-    steepness = 0.7
+    steepness: Array | float = 0.7
     if draw.varied:
         layer_mm = min(draw((1, 7)) * (0.4 + 1.2 * place), 0.4 * anatomy.cavity_mm)
         steepness = 2.5 / (layer_mm * (0.25 + lobe(patch.angle, lateral, 1.5)))

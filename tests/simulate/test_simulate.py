@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import binary_erosion, distance_transform_edt
 
 import t1reg_classic as t1
-from t1reg_classic.simulate import Fault, Lesion, Tissue, demo_series, random_case, simulate
+from t1reg_classic.simulate import Fault, Lesion, Tissue, random_case, simulate
 
 SMALL = {"shape": (96, 80), "spacing_mm": 2.0}
 STILL = {"breathing_mm": 0, "contraction": 0}
@@ -173,6 +174,7 @@ def test_refusals_name_the_cause(changes, cause):
 def test_it_runs_without_the_readers_libraries():
     code = """
 import sys
+from pathlib import Path
 sys.modules.update(dict.fromkeys(["itk", "SimpleITK", "pydicom", "numba"]))
 from t1reg_classic.simulate import simulate
 simulate(shape=(32, 32))
@@ -181,7 +183,7 @@ simulate(shape=(32, 32))
 
 
 def test_the_demo_series_is_the_documented_one():
-    (series,) = t1.read(demo_series())
+    (series,) = t1.read(Path(__file__).parents[2] / "data" / "demo")
     case = {"breathing_mm": 12, "snr": 50, "lesion": Lesion(16, 210), "off_centre_mm": (0, 12)}
     made = simulate(5, shape=(160, 128), **case).series
     np.testing.assert_allclose(series.frames, made.frames, atol=1)

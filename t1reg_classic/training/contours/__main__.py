@@ -24,7 +24,8 @@ _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.argument("sunnybrook", type=_FILE)
 @click.option("-o", "--out", type=click.Path(path_type=Path), required=True, help="An ONNX file.")
 @click.option("--start", type=_FILE, help="The last round's weights, which also label SUNNYBROOK.")
-@click.option("--seconds", type=float, required=True)
+@click.option("--steps", default=100_000, show_default=True)
+@click.option("--seconds", default=np.inf, help="End by then, in fewer steps if need be.")
 @click.option("--rate", default=3e-3, show_default=True)
 @click.option("--real-share", default=0.25, show_default=True, help="Of the examples.")
 @click.option("--seed", default=0, show_default=True)
@@ -36,6 +37,7 @@ def main(
     sunnybrook: Path,
     out: Path,
     start: Path | None,
+    steps: int,
     seconds: float,
     rate: float,
     real_share: float,
@@ -69,7 +71,7 @@ def main(
         real += 2 * list(compress(real, walls))
         torch.manual_seed(seed)
         model = network.load(start) if start else network.Network()
-        recipe = Recipe(seconds, np.inf, rate, batch, bank, fresh, device)
+        recipe = Recipe(seconds, steps, rate, batch, bank, fresh, device)
         steps = train(model, _tasks(real, real_share, seed), pool, recipe)
         network.save(model, out, f"{steps} steps of {recipe}, real share {real_share}, seed {seed}")
 

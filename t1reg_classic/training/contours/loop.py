@@ -90,7 +90,7 @@ def train(
         rate.fill_(recipe.rate * min(done / _WARM_UP, 1, (1 - done) / 0.7))
         run()
         advance(1)
-        ready = []
+        ready: list[Example] = []
         while pending and pending[0].done() and len(ready) < recipe.fresh:
             ready.append(pending.popleft().result())
         pending.extend(

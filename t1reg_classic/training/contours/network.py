@@ -55,7 +55,7 @@ class Network(nn.Module):
         # Over its own mean, a pixel's course tells of its T1 whatever the coil's shading.
         course = frames / (frames.mean(1, keepdim=True) + 0.1)
         x = torch.cat([frames.sqrt(), course], 1) - 1
-        x = self.stem(x.contiguous(memory_format=torch.channels_last) if self.training else x)
+        x = self.stem(x)
         skips = []
         for down in self.down:
             skips.append(x)
