@@ -12,12 +12,8 @@ MAX_WEIGHTS_BYTES = 2**30
 
 
 def require_extra(*others: str) -> None:
-    """Raise an error that gives the install command, unless the `learn` extra is installed."""
     if not all(find_spec(name) for name in ("torch", "safetensors", *others)):
-        raise InputError(
-            "the networks need PyTorch and the rest of the learn extra; "
-            "install it with: pip install 't1reg-classic[learn]'"
-        )
+        raise InputError("the networks need the learn extra: pip install 't1reg-classic[learn]'")
 
 
 def weights_file(network: str, weights: Path | str | None = None) -> Path:

@@ -99,8 +99,7 @@ def series_mean(images: Tensor, count: int) -> Tensor:
 
 
 def centred(images: Tensor, count: int) -> Tensor:
-    series = images.unflatten(0, (-1, count))
-    return (series - series.mean(1, keepdim=True)).flatten(0, 1)
+    return images - series_mean(images, count)
 
 
 def normalise(frames: Tensor) -> Tensor:

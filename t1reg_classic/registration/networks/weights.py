@@ -12,7 +12,6 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from ...errors import InputError
-from ...io.results.staging import locked, staged
 from . import PAPER, hybrids, published, weights_file
 from .design import Design
 from .network import Network
@@ -32,11 +31,10 @@ def build(design: Design, seed: int = 0) -> Network:
 
 
 def write(path: Path, tensors: Mapping[str, Tensor], design: Design, facts: dict[str, Any]) -> None:
-    """Replace `path` in one step. `facts` join the design in the header."""
+    """`facts` join the design in the header."""
     header = {"format_version": FORMAT_VERSION, "design": asdict(design)} | facts
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    with locked(path), staged(path) as file:
-        file.write_bytes(safetensors.torch.save(plain, {_KEY: json.dumps(header)}))
+    path.write_bytes(safetensors.torch.save(plain, {_KEY: json.dumps(header)}))
 
 
 def read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
@@ -47,9 +45,8 @@ def read(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
             if header["format_version"] > FORMAT_VERSION:
                 raise InputError(f"{path}: written by a later t1moco; upgrade to read it")
             if header["format_version"] == 1:
-                header["design"]["kind"] = (
-                    "unmatched" if header["design"].pop("plain") else "hybrid"
-                )
+                plain = header["design"].pop("plain")
+                header["design"]["kind"] = "unmatched" if plain else "hybrid"
             return {name: file.get_tensor(name).clone() for name in file.keys()}, header  # noqa: SIM118
     except SafetensorError as error:
         raise InputError(

@@ -144,9 +144,8 @@ class Bank:
         """Frames of `n` examples, which repeat only if one has too few, and a heart in each."""
         examples = (dice.uniform(0, 1, n).flatten() * len(self.starts)).long() % len(self.starts)
         lengths = self.lengths[examples, None]
-        slots = self.slots
-        order = (dice.uniform(0, 1, n, len(slots)).flatten(1) + (slots >= lengths)).argsort(1)
-        frames = order.gather(1, torch.arange(count, device=self.device) % lengths)
+        keys = dice.uniform(0, 1, n, len(self.slots)).flatten(1) + (self.slots >= lengths)
+        frames = keys.argsort(1).gather(1, torch.arange(count, device=self.device) % lengths)
         hearts_mm = self.hearts_mm[examples, int(dice.rng.integers(_PLACES))]
         return (self.starts[examples, None] + frames).flatten(), hearts_mm.view(n, 1, 2, 1, 1)
 

@@ -49,9 +49,7 @@ def train(
     taught, held_out = split(examples, recipe.validation_share, recipe.seed)
     remedy = 'lower `batch_frames=` or `crop=`, give fewer series, or use `device="cpu"`'
     with running_on(device, remedy) as place:
-        log.info(
-            "Training on %d slices, validating on %d, on %s", len(taught), len(held_out), place
-        )
+        log.info("Training on %s: %d slices, and %d held out", place, len(taught), len(held_out))
         learner = _Learner(model, recipe, Bank(taught, place), Bank(held_out, place))
         run = runs.Run(out, model, learner.optimiser, recipe, _summary(examples))
         if resume:
@@ -140,10 +138,8 @@ class _Learner:
 
 def learning_rate(step: int, recipe: Recipe) -> float:
     """A short warm-up, a plateau, and a straight fall over the last two thirds."""
-    share = min(
-        (step + 1) / max(_WARM_UP_SHARE * recipe.steps, 20), 1, 1.5 * (1 - step / recipe.steps)
-    )
-    return share * recipe.learning_rate
+    rise = (step + 1) / max(_WARM_UP_SHARE * recipe.steps, 20)
+    return recipe.learning_rate * min(rise, 1, 1.5 * (1 - step / recipe.steps))
 
 
 def coarse_weight(step: int, recipe: Recipe) -> float:

@@ -65,14 +65,11 @@ class Recipe:
 
 
 _RANGES = {
-    "steps": (1, math.inf),
+    **dict.fromkeys(("steps", "validate_every", "patience"), (1, math.inf)),
+    **dict.fromkeys(("smoothness", "smallness"), (0, 1000)),
     "seed": (0, 2**32),
     "learning_rate": (1e-8, 1),
     "batch_frames": (2, 1024),
     "crop": (32, 256),
     "validation_share": (0.001, 0.9),
-    "validate_every": (1, math.inf),
-    "patience": (1, math.inf),
-    "smoothness": (0, 1000),
-    "smallness": (0, 1000),
 }

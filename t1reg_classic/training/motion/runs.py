@@ -1,7 +1,7 @@
 """A training run's folder: the best weights, a checkpoint, and the loss curves."""
 
 import logging
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +11,15 @@ from torch.optim import Optimizer
 from ... import __version__
 from ...errors import InputError
 from ...io.formats.tables import write_csv
-from ...io.results.staging import locked, staged
+from ...io.results.staging import staged_files
 from ...registration.networks import weights
 from ...registration.networks.design import Design
 from ...registration.networks.network import Network
 from .recipe import Recipe
 
 log = logging.getLogger(__name__)
-WEIGHTS, CHECKPOINT = "weights.safetensors", "checkpoint.safetensors"
-HISTORY, CURVES = "history.csv", "curves.png"
-FILES = (WEIGHTS, CHECKPOINT, HISTORY, CURVES)
+FILES = ("weights.safetensors", "checkpoint.safetensors", "history.csv", "curves.png")
+WEIGHTS, CHECKPOINT, HISTORY, CURVES = FILES
 _MAY_CHANGE = ("steps", "patience")
 
 
@@ -47,10 +46,6 @@ class Run:
     best: dict[str, Tensor] = field(default_factory=dict)
 
     @property
-    def facts(self) -> dict[str, Any]:
-        return {"recipe": asdict(self.recipe), "examples": self.examples}
-
-    @property
     def validations_since_best(self) -> int:
         losses = [validation.validation_loss for validation in self.history]
         return len(losses) - 1 - losses.index(min(losses))
@@ -60,13 +55,6 @@ class Run:
         self.history.append(validation)
         if not self.validations_since_best:
             self.best = {name: value.clone() for name, value in self.model.state_dict().items()}
-        parts = {"now": self.model.state_dict(), "best": self.best}
-        parts |= self.optimiser.state_dict()["state"]
-        tensors = {
-            f"{part}/{name}": x for part, group in parts.items() for name, x in group.items()
-        }
-        facts = self.facts | {"history": [asdict(row) for row in self.history]}
-        weights.write(self.folder / CHECKPOINT, tensors, self.model.design, facts)
         self.publish()
         error = "" if validation.error_mm is None else f", error {validation.error_mm:.2f} mm"
         log.info(
@@ -74,16 +62,17 @@ class Run:
         )
 
     def publish(self) -> None:
-        """Write the files that follow from the checkpoint."""
-        best = self.history[-1 - self.validations_since_best]
-        facts = self.facts | {"tool_version": __version__, "validation": asdict(best)}
-        weights.write(self.folder / WEIGHTS, self.best, self.model.design, facts)
-        with locked(self.folder / HISTORY), staged(self.folder / HISTORY) as file:
-            write_csv(
-                file, [column.name for column in fields(Validation)], map(asdict, self.history)
-            )
-        with locked(self.folder / CURVES), staged(self.folder / CURVES) as file:
-            _draw_curves(file, self.history)
+        parts = {"now": self.model.state_dict(), "best": self.best}
+        parts |= self.optimiser.state_dict()["state"]
+        state = {f"{part}/{name}": x for part, group in parts.items() for name, x in group.items()}
+        design, rows = self.model.design, [asdict(row) for row in self.history]
+        facts = {"recipe": asdict(self.recipe), "examples": self.examples}
+        best = {"tool_version": __version__, "validation": rows[-1 - self.validations_since_best]}
+        with staged_files(self.folder, FILES, overwrite=True) as work:
+            weights.write(work / CHECKPOINT, state, design, facts | {"history": rows})
+            weights.write(work / WEIGHTS, self.best, design, facts | best)
+            write_csv(work / HISTORY, list(rows[0]), rows)
+            _draw_curves(work / CURVES, self.history)
 
     def restore(self) -> None:
         """Take up the checkpoint's state, if it is of the same run."""
