@@ -193,11 +193,10 @@ def _vary(dice: Dice, frames: Tensor) -> Tensor:
     frames = rescaled(frames)
     ripple = (dice.uniform(1, 3, n, count) * frames + dice.uniform(0, 7, n, count)).sin()
     frames = frames * (1 + dice.chance(0.3, n) * dice.uniform(0, 0.5, n) * ripple)
-    gain = sum(
-        dice.uniform(0, 0.12, n) * dice.smooth((n, count, channels), knots, side)
-        for knots in (10, side // 3)
-    )
-    frames = rescaled((frames * torch.exp(gain)) ** dice.uniform(-0.4, 0.45, n).exp())
+    for knots in (10, side // 3):
+        gain = dice.uniform(0, 0.12, n) * dice.smooth((n, count, channels), knots, side)
+        frames = frames * gain.exp()
+    frames = rescaled(frames ** dice.uniform(-0.4, 0.45, n).exp())
     frames = frames.lerp(blur(frames, 0.8), dice.chance(0.4, n) * dice.uniform(0, 1, n))
     ghost = frames.roll(int(dice.rng.integers(side)), 3).flip(4)  # as from aliasing
     frames = frames + dice.chance(0.3, n) * dice.uniform(0, 0.12, n) * ghost

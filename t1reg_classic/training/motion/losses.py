@@ -1,6 +1,5 @@
 """What training minimises. Similarities take (images, 1, Y, X) from 0 to about 1."""
 
-from functools import partial
 from typing import Any
 
 import torch
@@ -101,7 +100,7 @@ class _Mismatch:
     """
 
     def __init__(self, batch: Batch, recipe: Recipe, descriptor: dict[str, Any]) -> None:
-        self.describe = partial(describe, modified=recipe.loss == "momind", **descriptor)
+        self.options = {"modified": recipe.loss == "momind", **descriptor}
         self.batch, self.loss, count = batch, recipe.loss, batch.n_frames
         self.moving, self.targets = self.features(normalise(batch.clean)), []
         if recipe.template == "before":
@@ -111,7 +110,9 @@ class _Mismatch:
 
     def features(self, images: Tensor) -> list[Tensor]:
         levels = pyramid(images)[:3]
-        return [self.describe(x) for x in levels] if self.loss in _DESCRIPTORS else levels
+        if self.loss not in _DESCRIPTORS:
+            return levels
+        return [describe(x, **self.options) for x in levels]
 
     def __call__(self, field_mm: Tensor, level: int) -> Tensor:
         count, pixel_mm = self.batch.n_frames, PIXEL_MM * 2**level
