@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scanner_files import dicom_series, save
 
 import t1reg_classic as t1
 from t1reg_classic import io, pipeline
@@ -133,6 +134,21 @@ def test_the_scanners_map_is_moved_to_ours_from_whichever_frame(series, tmp_path
     expected = result.motion.of_frame(frame).warp(theirs[..., None], cubic=False)[..., 0]
     np.testing.assert_array_equal(aligned(theirs, result)[heart], expected[heart])
     np.testing.assert_array_equal(aligned(ours, result), ours)
+
+
+def test_the_scanners_map_is_kept_tabulated_and_passed_to_a_refit(series, simulation, tmp_path):
+    theirs = np.rint(simulation.truth.t1_ms)
+    files = dicom_series(series.frames, series.times_ms)
+    files += dicom_series(theirs[..., None], [0], 9, ImageType=["DERIVED", "PRIMARY", "T1 MAP"])
+    save(tmp_path / "in", files)
+    result = t1.process(io.scan(tmp_path / "in").found[0], tmp_path / "out", QUICK).result
+    refit = t1.process(result.corrected, tmp_path / "refit", QUICK).result
+    wall = result.labels() == 2
+    np.testing.assert_allclose(refit.scanner_t1_ms[wall], theirs[wall], atol=1)
+    rows = read_table(result.folder / "segments.csv", ["scanner_t1_median_ms"])
+    assert rows[0].number("scanner_t1_median_ms") == pytest.approx(
+        np.median(theirs[wall]), rel=0.05
+    )
 
 
 def test_the_refusal_names_the_setting(series, tmp_path):

@@ -62,6 +62,14 @@ def test_files_have_the_documented_shapes_and_the_sources_affine(series, result)
     assert listing(result.folder) == sorted([*result.record["files"], "result.json"])
 
 
+def test_a_real_result_is_small_and_keeps_its_t1(shared, tmp_path):
+    (series,) = t1.read(shared / "yardstick/cases/stone/stone-s1-3/series")
+    result = t1.process(series, tmp_path).result
+    assert sum(file.stat().st_size for file in result.folder.iterdir()) < 5e6
+    exact = t1.fit(t1.register(series).apply(series)).t1_ms
+    np.testing.assert_allclose(result.maps.t1_ms, exact, rtol=0, atol=0.1)
+
+
 def test_the_same_job_is_reused(series, result):
     written = (result.folder / "t1.nii.gz").stat().st_mtime_ns
     assert t1.process(series, result.folder.parent).reused

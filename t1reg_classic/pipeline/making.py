@@ -24,7 +24,7 @@ from ..io.results.digits import rounded_maps
 from ..io.results.record import MotionFacts, Record, SeriesFacts, array_digest
 from ..maps import Maps
 from ..motion import Motion
-from ..registration.methods import DEFAULT
+from ..registration.methods import needs_remeasuring
 from ..report.page import write_page
 from ..report.picture import draw_before_after, draw_thumbnail
 from ..report.scene import Scene
@@ -33,6 +33,7 @@ from ..series import Series
 from ..threads import thread_count
 from ..tissue import tissue
 from .job import Job
+from .scanner import scanner_map
 
 SHOWN = {
     files.PICTURE: draw_before_after,
@@ -82,7 +83,7 @@ def make(
             hearts,
             mask=job.mask,
             options=options.fit,
-            remeasure=_is_other(moved),
+            remeasure=needs_remeasuring(moved.method),
         )
     source = series.source
     record = Record(
@@ -109,11 +110,12 @@ def make(
         timings_s=timings,
     )
     result = Result(folder, record).holding(
-        scanner_t1_ms=None, geometry=series.geometry, corrected=corrected, motion=motion
+        geometry=series.geometry, corrected=corrected, motion=motion
     )
     if maps:
         files.write_maps(folder, result.holding(maps=maps).maps)
-    write_extras(folder, result, job, wanted(result, job), timings)
+    result.holding(scanner_t1_ms=scanner_map(result, job))
+    write_extras(folder, result, job, wanted(result, job) | {files.SCANNER_T1}, timings)
     return record
 
 
@@ -128,7 +130,7 @@ def judged(result: Result, mask: NDArray[Any] | None, weights: Path | None) -> R
         hearts,
         mask=mask,
         options=result.meta.fit,
-        remeasure=_is_other(result.meta.motion),
+        remeasure=needs_remeasuring(result.meta.motion.method),
     )
     return result.with_changes(hearts=hearts, quality=quality)
 
@@ -152,9 +154,11 @@ def wanted(result: Result, job: Job) -> set[str]:
 def write_extras(
     folder: Path, result: Result, job: Job | None, names: set[str], timings: dict[str, float]
 ) -> None:
-    """Write those of the `wanted` files that are among `names`. Pictures and DICOM need `job`."""
+    """Write the files `names`, less frames, motion and maps. Pictures and DICOM need `job`."""
     if files.LABELS in names:
         nifti.write(folder / files.LABELS, result.labels(), result.geometry)
+    if files.SCANNER_T1 in names and result.scanner_t1_ms is not None:
+        nifti.write(folder / files.SCANNER_T1, result.scanner_t1_ms, result.geometry)
     table = segments(result) if files.SEGMENTS in measured(result) else Table()
     if files.SEGMENTS in names:
         write_csv(folder / files.SEGMENTS, list(table.rows[0]), table.rows)
@@ -177,11 +181,6 @@ def timed(timings: dict[str, float], step: str) -> Iterator[None]:
     start = time.perf_counter()
     yield
     timings[step] = round(time.perf_counter() - start, 3)
-
-
-def _is_other(moved: MotionFacts) -> bool:
-    """Whether the default method could still find motion that this one has left."""
-    return moved.method not in {None, DEFAULT}
 
 
 def _notes(job: Job) -> tuple[str, ...]:

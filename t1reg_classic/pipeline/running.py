@@ -17,6 +17,7 @@ from ..series import Series
 from . import making
 from .job import Job, Options, weights_digest
 from .reusing import obstacle
+from .scanner import scanner_map
 
 
 @dataclass(frozen=True)
@@ -103,10 +104,12 @@ def _brought_up_to_date(old: Result, job: Job) -> Result:
         acquisition=job.series.source.acquisition,
     )
     new, weights = Result(old.folder, meta), job.options.contour_weights
-    if not old.meta.input_digest:  # its pictures have no contours, and show the old verdict
-        missing |= {name for name in making.SHOWN if old.wrote(old.folder / name)}
     if old.meta.heart is None:
         new = making.judged(new, job.mask, weights)
+    if not old.meta.input_digest:  # 0.1.0 drew no contours, and kept no map of the scanner's
+        new.holding(scanner_t1_ms=scanner_map(new, job))
+        ours = {name for name in (*making.SHOWN, files.SEGMENTS) if old.wrote(old.folder / name)}
+        missing |= ours | {files.SCANNER_T1}
     return _add(old, new, job, missing, weights)
 
 

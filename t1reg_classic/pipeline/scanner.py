@@ -6,9 +6,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..io.results import Result
+from ..io.results.digits import significant
 from ..tissue import tissue
+from .job import Job
 
 _MOST_DIFFERENCE = 0.3  # of log T1; past it a pixel is another tissue, however much it differs
+
+
+def scanner_map(result: Result, job: Job) -> NDArray[np.float32] | None:
+    """The scanner's map as the result keeps it, if the export has one and we have one too."""
+    if job.earlier:
+        return job.earlier.scanner_t1_ms
+    theirs_ms = job.found.load_scanner_t1() if job.found and result.has_maps else None
+    return None if theirs_ms is None else significant(aligned(theirs_ms, result))
 
 
 def aligned(scanner_t1_ms: NDArray[Any], result: Result) -> NDArray[np.float32]:

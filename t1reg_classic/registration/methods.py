@@ -148,6 +148,11 @@ def deciding_settings(method: str | None, settings: Settings) -> dict[str, str] 
     return chosen or None
 
 
+def needs_remeasuring(method: str | None) -> bool:
+    """Whether the default method could still find motion that `method` has left."""
+    return method not in {None, DEFAULT}
+
+
 def takers(setting: str) -> str:
     """The methods that take a setting, in words."""
     return " or ".join(name for name, entry in METHODS.items() if setting in entry.settings)

@@ -29,7 +29,8 @@ def whole_steps(motion: Motion) -> tuple[NDArray[np.int16], float]:
     """The displacement in steps of a fiftieth of a pixel, and the step in mm."""
     field = motion.displacement_mm
     largest_mm = max(field.max(), -field.min())
-    step_mm = float(np.float32(max(min(motion.geometry.spacing_mm) / 50, largest_mm / 32_000)))
+    finest_mm = max(min(motion.geometry.spacing_mm) / 50, largest_mm / 30_000)
+    step_mm = float(f"{finest_mm:.2g}")  # so that a refit stores the same steps
     steps = np.empty_like(field, np.int16)
     for frame in range(motion.n_frames):  # a frame stays in the cache
         steps[:, :, :, frame] = np.rint(field[:, :, :, frame] * np.float32(1 / step_mm))

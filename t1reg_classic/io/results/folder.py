@@ -21,7 +21,7 @@ from ...series import Series, Source
 from ...verdict import Quality
 from ..formats import nifti
 from ..formats.sidecar import read_series, write_series
-from .digits import significant
+from .digits import significant, whole_steps
 from .record import RECORD, Record, array_digest, is_unedited, read_record
 from .staging import digest
 
@@ -204,7 +204,8 @@ def open_result(path: Path | str) -> Result:
 
 def write_frames(folder: Path, corrected: Series, motion: Motion) -> None:
     write_series(replace(corrected, frames=significant(corrected.frames)), folder / CORRECTED)
-    nifti.write(folder / DISPLACEMENT, motion.displacement_mm, motion.geometry)
+    steps, step_mm = whole_steps(motion)
+    nifti.write(folder / DISPLACEMENT, steps, motion.geometry, step_mm)
 
 
 def write_maps(folder: Path, maps: Maps) -> None:
