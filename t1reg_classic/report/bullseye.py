@@ -37,7 +37,7 @@ def limits_around(values: ArrayLike, least_share: float) -> tuple[float, float]:
     """Round limits that hold the values, and reach at least this share of their median each way."""
     low, middle, high = np.percentile(np.asarray(values), [0, 50, 100])
     reach = max(least_share * abs(middle), 1.0)
-    step = 5 * 10 ** np.floor(np.log10(reach / 2.5))
+    step = max(5 * 10 ** np.floor(np.log10(reach / 7)), 1)
     low, high = min(low, middle - reach), max(high, middle + reach)
     return float(np.floor(low / step) * step), float(np.ceil(high / step) * step)
 
