@@ -1,6 +1,5 @@
 """The parts that every PNG picture is made of."""
 
-import zlib
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from io import BytesIO
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from ..geometry import Geometry
 from .colours import Scale
@@ -90,8 +89,13 @@ def frames_png(frames: NDArray[Any], geometry: Geometry) -> bytes:
     return file.getvalue()
 
 
-def save_sheet(path: Path | BytesIO, rows: Sequence[Sequence[Panel]], scale: Scale) -> None:
-    """Write titled panels in rows, with a colour bar at the right."""
+def save_sheet(
+    path: Path | BytesIO, rows: Sequence[Sequence[Panel]], scale: Scale, inks: Sequence[str] = ()
+) -> None:
+    """Write titled panels in rows, with a colour bar at the right.
+
+    Naming the `inks` of all that is drawn on them allows a palette, which is four times as fast.
+    """
     width = max(image.width for row in rows for _, image in row) + _GAP
     height = max(image.height for row in rows for _, image in row) + _TITLE
     right = _GAP + width * max(map(len, rows))
@@ -108,4 +112,12 @@ def save_sheet(path: Path | BytesIO, rows: Sequence[Sequence[Panel]], scale: Sca
     for share in np.linspace(0, 1, 5):
         at = (right + 24, _TITLE + 6 + (bar - 12) * (1 - share))
         write_text(sheet, at, f"{share * scale.top:g}", "lm", 13)
-    sheet.save(path, "PNG", compress_type=zlib.Z_RLE)
+    if inks:
+        greys = np.linspace(BACKGROUND, INK, 14)
+        others = np.vstack([(0, 0, 0), greys, *map(ImageColor.getrgb, inks)])
+        table = np.unique(scale.table, axis=0)
+        table = table[np.linspace(0, len(table) - 1, 256 - len(others)).round().astype(int)]
+        palette = Image.new("P", (1, 1))
+        palette.putpalette(np.vstack([others, table]).astype(np.uint8).tobytes())
+        sheet = sheet.quantize(palette=palette, dither=Image.Dither.NONE)
+    sheet.save(path, "PNG", compress_level=1)

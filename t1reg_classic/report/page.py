@@ -24,6 +24,8 @@ from .templates import render
 MOST_SAMPLES = 2**24
 _MOTION_STEP = 4
 _OVERVIEW = 256
+# As many as the page shows; other maps have 12.
+_BITS = {"t1": 16, "t1_before": 15, "after": 8, "before": 7, "status": 8, "noise": 8}
 
 
 def write_page(path: Path, scene: Scene) -> None:
@@ -79,31 +81,25 @@ def _data(scene: Scene, step: int) -> dict[str, Any]:
 
 def _arrays(scene: Scene, step: int) -> dict[str, Any]:
     result, window = scene.result, scene.window
-    coarse: dict[str, NDArray[Any] | None] = {"after": scene.after.real_frames()}
-    fine = {"t1_before": scene.t1_before_ms}
-    if scene.uncorrected:
-        coarse["before"] = scene.uncorrected.real_frames()
+    images: dict[str, NDArray[Any] | None] = {
+        "after": scene.after.real_frames(),
+        "before": scene.uncorrected.real_frames() if scene.uncorrected else None,
+        "t1_before": scene.t1_before_ms,
+    }
     if result.has_maps:
         maps = result.maps
         whole = {"t1": maps.t1_ms, "sd": maps.t1_sd_ms, "r_squared": maps.r_squared}
-        whole |= {"t1_star": maps.t1_star_ms, "a": maps.a, "b": maps.b}
-        if result.scanner_t1_ms is not None:
-            whole["scanner"] = result.scanner_t1_ms
-        fine |= {name: image[window] for name, image in whole.items()}
-        coarse |= {"status": maps.status[window], "noise": scene.air}
-
-    def turned(image: NDArray[Any]) -> NDArray[Any]:
-        stack = image if image.ndim == 4 else image[..., None]
-        return scene.view.turn(stack)[..., ::step, ::step]
-
-    arrays = {
-        name: _pack(turned(image), n_bytes)
-        for n_bytes, images in ((1, coarse), (2, fine))
-        for name, image in images.items()
-        if image is not None
-    }
+        whole |= {"t1_star": maps.t1_star_ms, "a": maps.a, "b": maps.b, "status": maps.status}
+        images |= {name: image[window] for name, image in whole.items()} | {"noise": scene.air}
+    if result.scanner_t1_ms is not None:
+        images["scanner"] = result.scanner_t1_ms[window]
+    arrays = {}
+    for name, image in images.items():
+        if image is not None:
+            turned = scene.view.turn(image if image.ndim == 4 else image[..., None])
+            arrays[name] = _pack(turned[..., ::step, ::step], _BITS.get(name, 12))
     if result.meta.motion.method:
-        arrays["motion"] = _pack(scene.view.turn(_motion_mm(scene, slice(None))), 1)
+        arrays["motion"] = _pack(scene.view.turn(_motion_mm(scene, slice(None))), 8)
     return arrays
 
 
@@ -175,13 +171,13 @@ def _overviews(scene: Scene) -> list[str]:
     return pictures
 
 
-def _pack(array: NDArray[Any], n_bytes: int) -> dict[str, Any]:
+def _pack(array: NDArray[Any], bits: int) -> dict[str, Any]:
     """Signed square roots in whole steps from `low`, 0 for NaN, as differences, deflated."""
     values = np.ascontiguousarray(array, np.float32)
     roots = np.copysign(np.sqrt(np.abs(values)), values)
     low, high = (float(end.reduce(roots, axis=None, initial=0)) for end in (np.fmin, np.fmax))
-    step = (high - low) / (256**n_bytes - 2) or 1
-    codes = np.fmax((roots - low) / step + 1.5, 0).astype(f"<u{n_bytes}")
+    step = (high - low) / (2**bits - 2) or 1
+    codes = np.fmax((roots - low) / step + 1.5, 0).astype("u1" if bits <= 8 else "<u2")
     codes.reshape(-1)[1:] -= codes.reshape(-1)[:-1].copy()  # neighbours are alike
     planes = np.ascontiguousarray(codes.reshape(-1, 1).view(np.uint8).T)
     packed = base64.b64encode(isal_zlib.compress(planes, 1)).decode()

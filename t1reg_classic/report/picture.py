@@ -26,7 +26,7 @@ def draw_before_after(path: Path, scene: Scene) -> None:
         _draw_overlay(panels[-1], scene, index, numbered=True)
         place = f", slice {index}" * (count > 1)
         rows.append([(title + place, panel) for title, panel in zip(titles, panels, strict=True)])
-    save_sheet(path, rows, scale)
+    save_sheet(path, rows, scale, list(TONES.values()))
 
 
 def draw_thumbnail(path: Path, scene: Scene) -> None:

@@ -18,7 +18,7 @@ from ..tissue import tissue
 from ..verdict import Verdict
 
 # The side of the window, in widths of the left ventricle: room for the right one and for breathing.
-_SPAN = 1.9
+_SPAN = 1.7
 _LEAST_PIXELS = 32
 
 
@@ -56,7 +56,7 @@ class Scene:
         wall = np.vstack([heart.epicardium for heart in hearts])
         both = np.vstack([heart.epicardium + heart.right_ventricle for heart in hearts])
         widths_mm = [(np.ptp(points, axis=0) * spacing_mm).max() for points in (wall, both)]
-        side_mm = max(_SPAN * widths_mm[0], 1.15 * widths_mm[1])
+        side_mm = max(_SPAN * widths_mm[0], 1.1 * widths_mm[1])
         size = np.minimum(np.maximum(np.ceil(side_mm / np.array(spacing_mm)), _LEAST_PIXELS), shape)
         centre = (both.min(axis=0) + both.max(axis=0)) / 2
         start = np.clip(np.round(centre - (size - 1) / 2), 0, shape - size)

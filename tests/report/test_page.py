@@ -93,7 +93,9 @@ def test_a_click_shows_that_pixels_t1_samples_and_curve(show, result):
     assert page.locator("#curve polyline").count() == 1
     times = [100, 700, 3000]
     expected = np.abs(recovery(times, maps.a[i, j], maps.b[i, j], maps.t1_star_ms[i, j]))
-    assert page.evaluate("t => t.map(modelAtPoint())", times) == pytest.approx(expected, abs=1)
+    assert page.evaluate("t => t.map(modelAtPoint())", times) == pytest.approx(
+        expected, abs=0.005 * float(maps.a[i, j, 0])
+    )
 
 
 def test_images_have_true_proportions_and_zoom_keeps_the_point(show, result):
