@@ -39,6 +39,8 @@ def command(out: Path, reader: str | None, port: int, no_browser: bool) -> None:
         has_screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)
         if has_screen and not no_browser:
             webbrowser.open(server.address)
-        gc.freeze()  # searching the libraries' objects for cycles would delay an edit now and then
+        # Searching the libraries' objects or the queue's rows for cycles would delay an answer.
+        gc.freeze()
+        gc.set_threshold(50_000)
         server.run()
         notice("Bringing the tables up to date.")

@@ -8,6 +8,7 @@ from ..analysis.segments import Table, of_regions
 from ..contours import Heart, enclosed
 from ..heart.aha import Region
 from ..io.results import Result
+from ..registration.methods import needs_remeasuring
 from .checks import fit_options
 from .deciding import Source, opened, standing
 from .state import Standing
@@ -69,7 +70,7 @@ def reviewed(result: Source, earlier: Reviewed | None = None) -> Reviewed:
         maps,
         hearts,
         options=options,
-        remeasure=automatic.meta.motion.method not in (None, "momind-opt"),
+        remeasure=needs_remeasuring(automatic.meta.motion.method),
         known=known,
         try_refit=False,  # a reader tries one by excluding the frame
     )

@@ -29,7 +29,7 @@ function onKey(event) {
   if (target.matches("textarea, select, input")) return event.key === "Escape" && target.blur();
   if (target.matches("button, a") && ["Enter", " "].includes(event.key)) return;
   const key = keyOf(event);
-  const [, , , run] = Object.values(commands).find(([keys, , applies]) => keys.includes(key) && applies()) ?? [];
+  const { run } = Object.values(commands).find(({ keys, when }) => keys.includes(key) && when()) ?? {};
   if (!run) return;
   event.preventDefault();
   // Holding Enter or A must not accept what nobody has seen.
@@ -38,11 +38,11 @@ function onKey(event) {
 
 function drawButtons() {
   for (const button of document.querySelectorAll("[data-command]")) {
-    const [keys, text, applies, , help] = commands[button.dataset.command];
+    const { keys, button: text, when, help } = commands[button.dataset.command];
     const words = typeof text === "function" ? text() : text;
     if (button.firstChild?.data !== words) put(button, words, !button.matches(".short") && html("kbd", {}, keyName(keys[0])));
     if (help) button.title = `${help} (${keyName(keys[0])})`;
-    if (button.closest("#examination")) button.disabled = !applies();
+    if (button.closest("#examination")) button.disabled = !when();
   }
 }
 
@@ -51,7 +51,7 @@ function drawHelp() {
     html("section", {}, html("h3", {}, title), html("dl", {}, rows.map(([keys, text]) => [html("dt", {}, keys), html("dd", {}, text)])));
   const caps = (keys) => (keys.length > 2 ? [`${keyName(keys[0])} … ${keyName(keys.at(-1)).at(-1)}`] : keys.map(keyName));
   const sections = Object.entries(COMMANDS).map(([title, own]) =>
-    section(title, Object.values(own).filter((command) => command[4]).map(([keys, , , , help]) =>
+    section(title, Object.values(own).filter(({ help }) => help).map(({ keys, help }) =>
       [caps(keys).map((cap) => html("kbd", {}, cap)), help])));
   put($("#help div"), sections, section("Mouse", MOUSE));
   $("#help").onclick = () => $("#help").close();
@@ -63,7 +63,7 @@ export function startKeys() {
     // A control that kept the focus after a click would take the next key for itself.
     if (detail) target.closest("button, [type=checkbox], [type=range]")?.blur();
     const name = target.closest("[data-command]")?.dataset.command;
-    if (name && !state.leaving && commands[name][2]()) commands[name][3]();
+    if (name && !state.leaving && commands[name].when()) commands[name].run();
   });
   document.addEventListener("change", ({ target }) => target.matches("select, [type=number]") && target.blur());
   onChange(drawButtons, ["examination", "selected", "playing", "frame", "tool"]);

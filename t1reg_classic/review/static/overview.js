@@ -5,15 +5,16 @@ import { grid } from "./navigation.js";
 import { outlines } from "./overlay.js";
 import { mapAddress, paintFrame, paintMap } from "./stage.js";
 import { QUANTITIES, onChange, select, sliceById, state } from "./state.js";
-import { Viewer, framing } from "./viewer.js";
+import { framing, pool } from "./viewer.js";
 
 const HEADINGS = { native: "Native", post: "Post-contrast", ecv: "ECV" };
 const MARKS = { accepted: "✓", rejected: "✕", stale: "!" };
+const viewerOf = pool();
 
-function tile(id, quantity, paintings) {
+function tile(id, row, quantity, paintings) {
   if (!id) return html("div", { class: "gap" });
   const slice = sliceById(id);
-  const viewer = new Viewer();
+  const viewer = viewerOf(`${row} ${quantity}`);
   const wall = slice.rows.find((row) => row.region === "wall");
   const value = quantity === "ecv" ? wall?.ecv_pct : wall?.t1_ms;
   const address = mapAddress(slice, quantity);
@@ -42,9 +43,9 @@ function draw() {
   put(
     box,
     columns.map((quantity) => html("h3", {}, HEADINGS[quantity])),
-    rows.map(({ slice, tiles }) => [
+    rows.map(({ slice, tiles }, row) => [
       html("h4", {}, slice.level ? capital(slice.level) : "No heart", slice.why_not && html("small", { title: slice.why_not }, "not used")),
-      columns.map((quantity) => tile(tiles[quantity], quantity, paintings)),
+      columns.map((quantity) => tile(tiles[quantity], row, quantity, paintings)),
     ]),
   );
   paintings.forEach((paint) => paint()); // once they have their sizes

@@ -5,9 +5,10 @@ import { $, html, put } from "./dom.js";
 import { outlines } from "./overlay.js";
 import { paintFrame } from "./stage.js";
 import { current, onChange, state, update } from "./state.js";
-import { Viewer, framing } from "./viewer.js";
+import { framing, pool } from "./viewer.js";
 
 const FRAME_MS = 220;
+const viewerOf = pool();
 
 export function stepFrame(by) {
   const { order } = current();
@@ -17,7 +18,7 @@ export function stepFrame(by) {
 function draw() {
   const slice = current();
   if (!slice) return;
-  const viewers = slice.order.map(() => new Viewer());
+  const viewers = slice.order.map(viewerOf);
   const cells = slice.order.map((frame, n) => {
     const excluded = slice.excluded_frames.includes(frame);
     const suspect = !excluded && slice.suspect_frames.includes(frame);

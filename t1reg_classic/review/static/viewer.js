@@ -38,6 +38,12 @@ export function mapped(matrix, [x, y]) {
   return [point.x, point.y];
 }
 
+// Small viewers by name. They outlive an edit, so only those that it changed are painted again.
+export function pool() {
+  const viewers = new Map();
+  return (name) => viewers.get(name) ?? viewers.set(name, new Viewer()).get(name);
+}
+
 export class Viewer {
   constructor(box = html("div", { class: "viewer" })) {
     this.box = box;
@@ -49,17 +55,23 @@ export class Viewer {
   // `paint` turns the stack at `address` into a canvas of the slice's pixels.
   show(slice, camera, address, paint) {
     const matrix = (this.matrix = placement(slice, camera));
-    if (this.id !== slice.id || !address) this.canvas.width = 0; // never another slice's pixels
+    if (this.id !== slice.id || !address) {
+      this.canvas.width = 0; // never another slice's pixels
+      this.drawn = [];
+    }
     Object.assign(this, { id: slice.id, stack: null });
     if (!address) return;
     withStack(address, slice.shape, (stack) => {
       if (this.matrix !== matrix) return;
       this.stack = stack;
+      const wanted = [paint(stack), matrix.toString(), innerWidth, innerHeight];
+      if (wanted.every((part, n) => part === this.drawn[n])) return;
+      this.drawn = wanted;
       const side = Math.round(this.box.clientWidth * devicePixelRatio);
       const context = Object.assign(this.canvas, { width: side, height: side }).getContext("2d");
       context.setTransform(new DOMMatrix().scale(side / SIDE).multiply(matrix));
-      context.imageSmoothingQuality = "high";
-      context.drawImage(paint(stack), -0.5, -0.5);
+      context.imageSmoothingQuality = side > 200 ? "high" : "low";
+      context.drawImage(wanted[0], -0.5, -0.5);
     });
   }
 
