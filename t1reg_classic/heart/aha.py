@@ -125,8 +125,12 @@ def blood_pool(parts: Parts, *maps: tuple[NDArray[Any], NDArray[Any]]) -> Region
 
 def _distances_mm(pixels: Mask, contour: Contour, spacing_mm: tuple[float, float]) -> NDArray[Any]:
     """From each of the pixels to the nearest point of a closed polygon."""
-    points, corners = (as_complex_mm(at, spacing_mm) for at in (np.argwhere(pixels), contour))
-    edges = np.roll(corners, -1) - corners
-    offsets = points[:, None] - corners
-    along = (offsets * edges.conj()).real / np.maximum(np.abs(edges) ** 2, 1e-12)
-    return np.abs(offsets - np.clip(along, 0, 1) * edges).min(axis=1)
+    origin = np.mean(contour, axis=0)  # near it, single precision is enough
+    points, corners = (
+        ((at - origin) * spacing_mm).astype(np.float32) for at in (np.argwhere(pixels), contour)
+    )
+    edges = np.roll(corners, -1, axis=0) - corners
+    x, y = points[:, :1] - corners[:, 0], points[:, 1:] - corners[:, 1]
+    reach = edges / np.maximum(np.square(edges).sum(axis=1, keepdims=True), 1e-12)
+    along = np.clip(x * reach[:, 0] + y * reach[:, 1], 0, 1)
+    return np.sqrt(((x - along * edges[:, 0]) ** 2 + (y - along * edges[:, 1]) ** 2).min(axis=1))
