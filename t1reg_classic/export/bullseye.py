@@ -1,4 +1,4 @@
-"""The AHA bull's-eye (Cerqueira 2002): base outermost, anterior at the top, septum at the left."""
+"""The AHA bull's-eye as a Matplotlib figure."""
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -9,19 +9,10 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.patches import Wedge
 from PIL import Image
 
-from ..heart.aha import SEGMENTS
-from .style import Style, canvas, limits_around, pixels
+from ..report.bullseye import PLACES, Flags, Panels, limits_around
+from .style import Style, canvas, pixels
 
 _SIDE_IN = 3.4
-# By AHA number: the ring's outer radius, and the angle at which it starts and its width in degrees.
-_PLACES = {
-    number: (radius, 90 + (index + 0.5) * 360 / len(names), 360 / len(names))
-    for radius, names in zip((3.6, 2.6, 1.6), SEGMENTS.values(), strict=True)
-    for index, number in enumerate(names)
-}
-
-Panels = Mapping[str, Mapping[int, float]]
-Flags = Mapping[str, Collection[int]]
 
 
 def bullseye(panels: Panels, flagged: Flags | None = None, style: Style | None = None) -> Figure:
@@ -34,7 +25,7 @@ def bullseye(panels: Panels, flagged: Flags | None = None, style: Style | None =
 
 
 def save_bullseye(file: Path, panels: Panels, flagged: Flags | None = None) -> None:
-    """As a small PNG, quickly enough for every patient of a cohort."""
+    """As a small PNG."""
     Image.fromarray(pixels(bullseye(panels, flagged), 125)).save(file, "PNG", compress_level=1)
 
 
@@ -48,10 +39,10 @@ def draw_bullseye(
     # Ticks are most of Matplotlib's time, so one bare axes holds the colour bar too.
     axes = place.add_axes((0, 0, 1, 1), xlim=(-4.1, 4.1), ylim=(-4.95, 4.25), aspect=1)
     axes.set_axis_off()
-    shown = np.array([values.get(number, np.nan) for number in _PLACES])
+    shown = np.array([values.get(number, np.nan) for number in PLACES])
     scale = style.scale(limits_around(list(values.values()) or [0], 0.1), missing="0.93")
     colours = scale.to_rgba(np.ma.masked_invalid(shown))
-    wedges = [Wedge((0, 0), r, at, at + width, width=1) for r, at, width in _PLACES.values()]
+    wedges = [Wedge((0, 0), r, at, at + width, width=1) for r, at, width in PLACES.values()]
     axes.add_collection(PatchCollection(wedges, facecolors=colours, edgecolors="white"))
 
     def write(x: float, y: float, text: str, size: float, colour: str = "0.25") -> None:
@@ -59,7 +50,7 @@ def draw_bullseye(
 
     low, high = scale.get_clim()
     for (number, (radius, start_deg, width_deg)), colour in zip(
-        _PLACES.items(), colours, strict=True
+        PLACES.items(), colours, strict=True
     ):
         if number in values:
             at = (radius - 0.5) * np.exp(1j * np.radians(start_deg + width_deg / 2))

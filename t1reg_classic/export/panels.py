@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from ..contours import MYOCARDIUM, Heart
 from ..geometry import Geometry
 from ..pictures.view import View
-from .style import Style, limits_around
+from ..report.bullseye import limits_around
+from .style import Style
 
 _INK = "#00e5c0"
 _ECV_LIMITS = (10, 60)  # from below healthy muscle to scar and blood

@@ -8,7 +8,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..pictures.colours import lipari
@@ -45,15 +45,6 @@ class Style:
         return ScalarMappable(
             Normalize(*self.limits or default), colours.with_extremes(bad=missing)
         )
-
-
-def limits_around(values: ArrayLike, least_share: float) -> tuple[float, float]:
-    """Round limits that hold the values, and reach at least this share of their median each way."""
-    low, middle, high = np.percentile(np.asarray(values), [0, 50, 100])
-    reach = max(least_share * abs(middle), 1.0)
-    step = max(5 * 10 ** np.floor(np.log10(reach / 7)), 1)
-    low, high = min(low, middle - reach), max(high, middle + reach)
-    return float(np.floor(low / step) * step), float(np.ceil(high / step) * step)
 
 
 def canvas(width_in: float, height_in: float, *, arranged: bool = True) -> Figure:

@@ -13,8 +13,9 @@ from PIL import Image
 
 import t1reg_classic as t1
 from t1reg_classic.cli import main
-from t1reg_classic.export.style import Style, limits_around
+from t1reg_classic.export.style import Style
 from t1reg_classic.io.formats import nifti
+from t1reg_classic.report.bullseye import limits_around
 from t1reg_classic.simulate import Case, Lesion, simulate
 
 LEVELS = ("basal", "mid", "apical")
