@@ -4,7 +4,8 @@
 
 Each examination is DICOM with shuffled series numbers: a long-axis series, and one, three or five
 short-axis slices before and after contrast. The same results are then measured again with the true
-contours and levels, as a reader's decisions. No training uses these seeds.
+contours and levels, as a reader's decisions. A slice that spans the border of two levels may have
+either. No training uses these seeds.
 """
 
 import argparse
@@ -19,10 +20,11 @@ import numpy as np
 
 import t1reg_classic as t1
 from t1reg_classic import batch, decisions
-from t1reg_classic.contours import Heart
+from t1reg_classic.contours import Heart, level_at
 from t1reg_classic.simulate.examination import Examination, Scan, simulate_examination
 
 SLICES = (3, 3, 3, 1, 3, 3, 5, 3, 3, 1)
+HALF_A_SLICE = 4 / 80  # of the ventricle's length
 COLUMNS = ("native_t1_global_ms", "post_t1_global_ms", "ecv_global_pct")
 
 
@@ -33,7 +35,9 @@ def is_arranged(examination: Examination, rows: dict[int, dict[str, str]]) -> bo
         wanted = {"used": "no", "paired_with": ""}
         if scan.truth.labels.any():
             (partner,) = [o for o in examination.scans if _are_a_pair(scan, o)]
-            wanted = {"level": case.level, "contrast": "post" if case.post_contrast else "native"}
+            wanted = {"contrast": "post" if case.post_contrast else "native"}
+            if row["level"] not in {level_at(case.place + side * HALF_A_SLICE) for side in (-1, 1)}:
+                return False
             wanted["paired_with"] = rows[partner.number]["result"]
         if any(row[column] != cell for column, cell in wanted.items()):
             return False

@@ -12,8 +12,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..io import Found, Scan
+from ..io import Found, Reason, Scan
 from ..io.discovery.search import nothing_found, scan_parts
+from ..io.formats.images import is_image
+from ..io.formats.sidecar import sidecar_path
 from ..pipeline import Options
 from ..scheme import Scheme
 from .pools import Failure
@@ -21,6 +23,7 @@ from .rows import Member, SeriesRow
 from .store import digest
 from .studies import Study
 
+_FAILS = {Reason.BROKEN_LINK, Reason.UNREADABLE}
 _MOST_VISIT_S, _DAY_S = 2 * 3600, 86_400
 
 
@@ -169,8 +172,22 @@ def _plane(found: Found) -> tuple[float, ...]:
 
 
 def _passed_over(job: Job, study: Study, scan: Scan) -> Iterator[Located]:
-    """A row for an examination with no T1 series."""
-    if not scan.found and (near := [part for part in scan.skipped if part.name]):
-        cause = "; ".join(dict.fromkeys(part.reason for part in near))
+    """A row for each archive or broken link, and for each examination with no T1 series."""
+    have, others = {found.study for found in scan.found}, defaultdict(list)
+    for part in scan.skipped:
+        first = part.files[0]
+        if is_image(first) and not (part.name or sidecar_path(first).exists()):
+            continue  # a mask
+        if part.reason in {*_FAILS, Reason.ARCHIVE} or (
+            part.reason is Reason.NO_SIDECAR and part.name
+        ):
+            status: Literal["failed", "skipped"] = "failed" if part.reason in _FAILS else "skipped"
+            for file in part.files[:1] if part.name else part.files:
+                failure = Failure(f"{file}: {part.reason}", str(part.reason))
+                yield placeholder(job, study, file, failure, status)
+        elif part.study not in have and (part.study or (part.reason.may_hide_scans and not have)):
+            others[part.study].append(part)
+    for parts in others.values():
+        cause = "; ".join(dict.fromkeys(str(part.reason) for part in parts))
         failure = Failure("", f"no T1 series in this study. Skipped: {cause}")
-        yield placeholder(job, study, near[0].files[0], failure, "skipped")
+        yield placeholder(job, study, parts[0].files[0], failure, "skipped")

@@ -1,7 +1,7 @@
 """Dividing a cohort into studies: sets of folders that can be searched without the others.
 
 A series may need files from other folders, such as its phase or its other inversion times, but
-never from another DICOM study. So a tree is divided by the headers, whatever its layout.
+never from another examination. So a tree is divided by the headers, whatever its layout.
 """
 
 import os
@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ..io.discovery.walk import may_be_dicom, take_inventory, walk
+from ..io.discovery.search import study_keys
+from ..io.discovery.walk import walk
 from .manifest import Plan
 from .pools import Failure, Pool
 from .store import Stored, digest, stamp
@@ -44,7 +45,6 @@ class _Part(NamedTuple):
     path: Path
     stamp: str
     n_files: int
-    has_dicom: bool
 
 
 def divide(root: Path, plans: Sequence[Plan], pool: Pool) -> list[Study]:
@@ -52,7 +52,7 @@ def divide(root: Path, plans: Sequence[Plan], pool: Pool) -> list[Study]:
     if plans:
         return [_study(_parts(plan.paths, [pool.out, *plan.masks]), plan) for plan in plans]
     parts, keys = _parts([root], [pool.out]), _SURVEYS.read(pool.out)
-    unread = [part for part in parts if part.has_dicom and part.stamp not in keys]
+    unread = [part for part in parts if part.n_files and part.stamp not in keys]
     # Where this fails, the search of that folder will fail too, and say so.
     surveys = pool.map(_keys, unread, lambda part: _study([part]).size)
     read = {part.stamp: got for part, got in surveys if not isinstance(got, Failure)}
@@ -68,18 +68,15 @@ def _study(parts: Sequence[_Part], plan: Plan | None = None) -> Study:
 
 
 def _parts(roots: Sequence[Path], exclude: Sequence[Path]) -> list[_Part]:
-    parts = []
-    for path, files in walk(roots, exclude):
-        if files or not os.access(path, os.R_OK | os.X_OK):
-            parts.append(
-                _Part(path, stamp(files or [path]), len(files), any(map(may_be_dicom, files)))
-            )
-    return parts
+    return [
+        _Part(path, stamp(files or [path]), len(files))
+        for path, files in walk(roots, exclude)
+        if files or not os.access(path, os.R_OK | os.X_OK)
+    ]
 
 
 def _keys(part: _Part) -> list[str]:
-    frames = take_inventory([part.path], (), None, timed=False, recursive=False).frames
-    return sorted(map(digest, {frame.study for frame in frames if frame.dicom}))
+    return sorted(map(digest, study_keys(part.path)))
 
 
 def _linked(links: dict[_Part, list[str]]) -> list[list[_Part]]:

@@ -42,6 +42,7 @@ SEGMENT_COLUMNS = (
     *("contrast", "contours", "used", "review"),
 )
 _EXCLUSION_COLUMNS = ("unit", "outcome", "decided_by", "reason", "count")
+_NOTHING = Findings()
 _PAGE = 200  # examinations read at a time, so that no reader holds the database for long
 
 
@@ -78,7 +79,7 @@ class Contents(NamedTuple):
     def summary(self) -> Iterator[Cells]:
         """The rows of summary.csv, with what the index page needs besides."""
         for examination in self.examinations:
-            findings = self.findings.get(examination.key, Findings())
+            findings = self.findings.get(examination.key, _NOTHING)
             for row in self.rows_of(examination):
                 own = findings.series.get(row.result, {}) if row.status == "done" else {}
                 overlays = [
@@ -97,7 +98,7 @@ class Contents(NamedTuple):
     def patients(self) -> Iterator[Cells]:
         """The rows of patients.csv."""
         for examination in self.examinations:
-            findings = self.findings.get(examination.key, Findings())
+            findings = self.findings.get(examination.key, _NOTHING)
             causes = []
             for row in self.rows_of(examination):
                 own = findings.series.get(row.result, {})
@@ -116,15 +117,30 @@ class Contents(NamedTuple):
 
 
 def queue(out: Path | str) -> list[QueueRow]:
-    """Every series of a cohort, worst first."""
-    rows = sorted(Contents.read(Path(out)).summary(), key=_worst_first)
-    return [
-        QueueRow._make(row.get(name, "") for name in QueueRow._fields)
-        for row in (
-            row | {"used": row.get("used") == "yes", "problem": row.get("measuring_problem", "")}
-            for row in rows
-        )
-    ]
+    """Every series of a cohort, with the failed ones and then the lowest scores first."""
+    contents, rows = Contents.read(Path(out)), []
+    for examination in contents.examinations:
+        measured = contents.findings.get(examination.key, _NOTHING).series
+        for row in contents.rows_of(examination):
+            cell = (measured.get(row.result, {}) if row.status == "done" else {}).get
+            rows.append(
+                QueueRow(
+                    row.result,
+                    examination.key,
+                    examination.study,
+                    row.status,
+                    cell("verdict", row.verdict),
+                    cell("score", row.score),
+                    cell("reason", row.reason),
+                    cell("contrast", ""),
+                    cell("level", ""),
+                    row.n_slices,
+                    row.digest,
+                    cell("used") == "yes",
+                    cell("measuring_problem", ""),
+                )
+            )
+    return sorted(rows, key=lambda row: _rank(row.status, row.problem, row.score))
 
 
 def write_tables(out: Path) -> Contents:
@@ -137,7 +153,8 @@ def write_tables(out: Path) -> Contents:
         write_csv(work / SEGMENTS, SEGMENT_COLUMNS, _segments(out, contents.examinations))
         write_csv(work / EXCLUSIONS, _EXCLUSION_COLUMNS, _flow(contents, rows))
         has_plot = _plot_agreement(work / AGREEMENT, rows)
-        write_index(work / INDEX, sorted(summary, key=_worst_first), len(rows), has_plot)
+        summary.sort(key=lambda r: _rank(r["status"], r.get("measuring_problem"), r["score"]))
+        write_index(work / INDEX, summary, len(rows), has_plot)
     return contents
 
 
@@ -152,7 +169,7 @@ def _segments(out: Path, examinations: Sequence[Examination]) -> Iterator[Cells]
 
 def _flow(contents: Contents, rows: Sequence[Cells]) -> Iterator[Cells]:
     """For each unit, how many there were, how many were left out and why, and how many are left."""
-    findings = [contents.findings.get(own.key, Findings()) for own in contents.examinations]
+    findings = [contents.findings.get(own.key, _NOTHING) for own in contents.examinations]
     left_out = Counter(item for own in findings for item in own.exclusions)
     for row, own in zip(rows, findings, strict=True):
         if not _has_t1(row):
@@ -204,6 +221,5 @@ def _natural_order(examination: Examination) -> tuple[bool, str, str]:
     return not examination.label, padded, examination.key
 
 
-def _worst_first(row: Cells) -> tuple[bool, bool, float]:
-    score = 101 if row["score"] is None else row["score"]
-    return row["status"] != "failed", not row.get("measuring_problem"), score
+def _rank(status: str, problem: str | None, score: float | None) -> tuple[bool, bool, float]:
+    return status != "failed", not problem, 101 if score is None else score

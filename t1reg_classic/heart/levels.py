@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 from ..contours import LEVELS, Level, level_at
 from ..geometry import Geometry
 
-SAME_PLACE_MM = 4.0  # half a usual slice
+# Lengths are those of an adult's heart, and shrink with a ventricle of less than this radius.
+_LEAST_ADULT_RADIUS_MM = 20.0
+_VENTRICLE_MM = 80.0  # from the base to the end of the cavity
+_SAME_PLACE_MM = 4.0  # half a usual slice
 # Ours. A stack that is planned again turns and shifts by less; another view or patient, by more.
 _MOST_TILT_DEG = 25.0
 _MOST_OFF_AXIS_MM = 40.0
@@ -80,14 +83,15 @@ def arrange(sections: Sequence[Section], *, one_patient: bool = True) -> list[Pl
     )
     axis = sum(section.normal * np.sign(section.normal @ stack[0].normal) for section in stack)
     axis /= np.linalg.norm(axis)
+    axis /= min(max(section.radius_mm for section in stack) / _LEAST_ADULT_RADIUS_MM, 1)
     if is_placed := any(section.is_placed for section in stack):
-        groups = _clusters(stack, [float(s.centre_mm @ axis) for s in stack], SAME_PLACE_MM)
+        groups = _clusters(stack, [float(s.centre_mm @ axis) for s in stack], _SAME_PLACE_MM)
     else:
         groups = _clusters(stack, [-np.log(s.radius_mm) for s in stack], _SAME_SIZE)
     radii_mm = np.array([np.median([s.radius_mm for s in group]) for group in groups])
     along_mm = np.array([np.mean([s.centre_mm @ axis for s in group]) for group in groups])
     looks = np.array([np.mean([LEVELS.index(s.look) for s in group]) for group in groups])
-    if is_placed and not _runs_to_apex(radii_mm, looks, axis):
+    if is_placed and not _runs_to_apex(radii_mm, looks, axis / np.linalg.norm(axis)):
         groups, radii_mm, along_mm, looks = (
             groups[::-1],
             radii_mm[::-1],
@@ -142,6 +146,7 @@ def _levels(
         return LEVELS[1:] if radii_mm[1] < _APICAL_SIZE * radii_mm[0] else LEVELS[:2]
     if count == 3:
         return LEVELS
-    # Thirds of the length that the slices cover, which reaches half a gap past each end.
-    gap_mm = span_mm / (count - 1)
-    return [level_at(at) for at in (along_mm - along_mm[0] + gap_mm / 2) / (span_mm + gap_mm)]
+    # Thirds of a ventricle around the stack's middle, or of what the slices cover, if that is more.
+    length_mm = max(_VENTRICLE_MM, span_mm * count / (count - 1))
+    between = 0.5 + (along_mm[1:-1] - along_mm[[0, -1]].mean()) / length_mm
+    return ["basal", *map(level_at, between), "apical"]

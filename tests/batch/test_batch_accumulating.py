@@ -155,6 +155,7 @@ def test_whatever_may_be_a_patient_gets_a_row_with_its_cause(tmp_path):
     (tree / "loop").symlink_to("loop")
     save_image(tree / "bare" / "frames.nii.gz", np.abs(signal()).astype(np.float32))
     (tree / "notes.txt").write_text("no patient")
+    save_image(tree / "masks" / "wall.nii.gz", np.ones((20, 14, 1), np.uint8))
     for _ in range(2):
         run_fit(tree, out)
         reasons = {sources(out)[r["result"]].name: r["reason"] for r in table(out / "summary.csv")}
