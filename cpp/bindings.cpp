@@ -135,13 +135,13 @@ PYBIND11_MODULE(_kernels, m) {
   });
 
   m.def("describe", [](Array images, std::array<std::array<int, 2>, kLanes> pairs, bool modified,
-                       float sharpness, float guard) {
+                       float scale, float noise_floor) {
     require(images, "images", {kAny, kAny, kAny});
     const Shape s = shape_from(images, 0);
     Offset offsets[kLanes];
     for (int c = 0; c < kLanes; ++c) offsets[c] = {pairs[c][0], pairs[c][1]};
     return filled({s.count, s.height, s.width, kLanes}, [&](float* out) {
-      describe(images.data(), s, offsets, {modified, sharpness, guard}, out);
+      describe(images.data(), s, offsets, {modified, scale, noise_floor}, out);
     });
   });
   m.def("linearise_similarity", [](Array descriptors, Array control, const Banded& along_y,
@@ -159,7 +159,7 @@ PYBIND11_MODULE(_kernels, m) {
   m.attr("CELL") = kCell;
   m.attr("MOST_COUPLED_FRAMES") = kMostFrames;
   m.def("linearise_consistency", [](Array frames, Array control, const Banded& along_y,
-                                    const Banded& along_x, Optional bases, std::array<float, 5> c) {
+                                    const Banded& along_x, Optional bases, std::array<float, 3> c) {
     const Shape s = spline_shape(control, along_y, along_x), cells = cells_over(s);
     require(frames, "frames", {s.count, s.height, s.width});
     if (s.count > kMostFrames) throw py::value_error("too many frames to couple");
@@ -168,8 +168,7 @@ PYBIND11_MODULE(_kernels, m) {
     const int bins = bases ? bases->shape(0) : 0;
     return filled({n * (2 * n + 3), cells.height, cells.width}, [&](float* out) {
       const Spline spline(control.data(), n, along_y, along_x);
-      linearise_consistency(frames.data(), spline, curves, bins, {c[0], c[1], c[2], c[3], c[4]},
-                            out);
+      linearise_consistency(frames.data(), spline, curves, bins, {c[0], c[1], c[2]}, out);
     });
   });
 

@@ -6,9 +6,10 @@
 namespace t1moco {
 namespace {
 
-constexpr float kNeighbour = 0.6f;
-constexpr float kOwnResidual = 0.5f;
-constexpr float kModelCurvature = 0.3f;
+constexpr float kNeighbour = 0.6f;       // a neighbouring cell's weight in the window
+constexpr float kConditioning = 1e-4f;   // keeps a bright window invertible in single precision
+constexpr float kOwnResidual = 0.5f;     // makes the weights robust to a pixel that fits no curve
+constexpr float kCurveCurvature = 0.3f;  // below 1, since the curve follows a sample that moves
 
 using Matrix = Lanes[kMostFrames][kMostFrames];
 
@@ -74,14 +75,14 @@ class Products {
 // Eight cells' samples, and what the energy makes of them.
 struct Cells {
   int n;
-  Patch inside, values[kMostFrames], gradients[2 * kMostFrames], pulls[kMostFrames];
+  Patch inside, values[kMostFrames], gradients[2 * kMostFrames], slopes[kMostFrames];
   Matrix m;
 
-  // Turns m from C into M, and sets the pulls to M s.
+  // Turns m from C into M, and sets the slopes to M s.
   void add_rank(const ConsistencySettings& settings) {
     Lanes trace = {};
     for (int k = 0; k < n; ++k) trace += m[k][k];
-    for (int k = 0; k < n; ++k) m[k][k] += settings.floor + settings.relative_floor / n * trace;
+    for (int k = 0; k < n; ++k) m[k][k] += settings.rank_floor + kConditioning / n * trace;
     invert(m, n);
     constexpr int kHalf = kPixels / 2;  // as many sums as there are registers for
     for (int k = 0; k < n; ++k)
@@ -89,30 +90,29 @@ struct Cells {
         Lanes totals[kHalf] = {};
         for (int l = 0; l < n; ++l)
           for (int p = 0; p < kHalf; ++p) totals[p] += m[k][l] * values[l][first + p];
-        std::copy_n(totals, kHalf, &pulls[k][first]);
+        std::copy_n(totals, kHalf, &slopes[k][first]);
       }
   }
 
-  void add_model(const float* bases, int bins, const ConsistencySettings& settings) {
+  void add_curves(const float* bases, int bins, const ConsistencySettings& settings) {
     Patch signs[kMostFrames], residuals[kMostFrames], squares, weights;
-    model_residuals(values, n, bases, bins, signs, residuals);
+    curve_residuals(values, n, bases, bins, signs, residuals);
     local_variances(residuals, n, squares);
-    Lanes slope = {}, misfit = {}, total = {};
-    for (int i = 0; i < 2 * n; ++i) slope += dot(gradients[i], gradients[i]);
-    for (int p = 0; p < kPixels; ++p) misfit += squares[p];
-    const Lanes shared = (misfit + settings.slack / n * slope) / kPixels + settings.model_floor;
+    Lanes variance = {}, total = {};
+    for (int p = 0; p < kPixels; ++p) variance += squares[p];
+    const Lanes shared = variance / kPixels + settings.curve_floor;
     for (int p = 0; p < kPixels; ++p)
-      total += weights[p] = settings.model_weight / (shared + kOwnResidual * squares[p]);
+      total += weights[p] = settings.curve_weight / (shared + kOwnResidual * squares[p]);
     for (int k = 0; k < n; ++k) {
-      m[k][k] += kModelCurvature / kPixels * total;
-      for (int p = 0; p < kPixels; ++p) pulls[k][p] += weights[p] * signs[k][p] * residuals[k][p];
+      m[k][k] += kCurveCurvature / kPixels * total;
+      for (int p = 0; p < kPixels; ++p) slopes[k][p] += weights[p] * signs[k][p] * residuals[k][p];
     }
   }
 
   void write(float* out, std::ptrdiff_t plane) const {
     const auto emit = [&](const Lanes& value) { store(out, value), out += plane; };
     const auto frame = [&](int i) { return i < n ? i : i - n; };
-    for (int i = 0; i < 2 * n; ++i) emit(dot(gradients[i], pulls[frame(i)]));
+    for (int i = 0; i < 2 * n; ++i) emit(dot(gradients[i], slopes[frame(i)]));
     for (int i = 0; i < 2 * n; ++i)
       for (int j = 0; j <= i; ++j) emit(dot(gradients[i], gradients[j]) * m[frame(i)][frame(j)]);
   }
@@ -140,7 +140,7 @@ void linearise_consistency(const float* frames, const Spline& spline, const floa
         warped.gradients(cy, cx, cells.inside, cells.gradients);
         products.window(cy, cx, cells.m);
         cells.add_rank(settings);
-        if (bases) cells.add_model(bases, bins, settings);
+        if (bases) cells.add_curves(bases, bins, settings);
         cells.write(out + cy * lattice.width + cx, lattice.pixels());
       }
   });

@@ -7,7 +7,7 @@ namespace t1moco {
 
 // Restores each pixel's polarity, and subtracts the curve that fits it best. The n frames are in
 // order of time. `bases` is (bins, 2, n): a curve and its change, orthonormal and of mean zero.
-inline void model_residuals(const Patch* values, int n, const float* bases, int bins, Patch* signs,
+inline void curve_residuals(const Patch* values, int n, const float* bases, int bins, Patch* signs,
                             Patch* residuals) {
   for (int p = 0; p < kPixels; ++p) {
     Lanes least = values[0][p], null = {};
@@ -58,7 +58,7 @@ inline void model_residuals(const Patch* values, int n, const float* bases, int 
   }
 }
 
-// Removes each cell's mean residual, and gives each pixel's variance of the rest. A misfit that a
+// Removes each cell's mean residual, and gives each pixel's variance of the rest. A residual that a
 // whole cell shares, such as incomplete recovery, is not motion.
 inline void local_variances(Patch* residuals, int n, Patch& out) {
   std::fill_n(out, kPixels, Lanes{});

@@ -155,10 +155,10 @@ void describe(const float* images, Shape shape, const Offset offsets[8],
       image.fill(images + k * shape.pixels());
       const float* sums = &row_sums[k * shape.height];
       const double mean = std::accumulate(sums, sums + shape.height, 0.0) / shape.pixels();
-      const float e = settings.guard * mean + 1e-30f;
+      const float e = settings.noise_floor * mean + 1e-30f;
       for (int y = begin; y < end; ++y) {
         float* scale = &variances[k * shape.pixels() + y * width];
-        for (int x = 0; x < width; ++x) scale[x] = settings.sharpness / (scale[x] + e);
+        for (int x = 0; x < width; ++x) scale[x] = settings.scale / (scale[x] + e);
         for (int c = 0; c < kLanes; ++c) {
           float* plane = &planes[c * width];
           patch_distance(image, y, width, offsets[c], squares.data(), plane);

@@ -30,8 +30,8 @@ def describe(
     images: _Array,
     offsets: Sequence[tuple[int, int]],
     modified: bool,
-    sharpness: float,
-    guard: float,
+    scale: float,
+    noise_floor: float,
     /,
 ) -> _Array: ...
 def linearise_similarity(
@@ -49,7 +49,7 @@ def linearise_consistency(
     along_y: Banded,
     along_x: Banded,
     bases: _Array | None,
-    settings: tuple[float, float, float, float, float],
+    settings: tuple[float, float, float],
     /,
 ) -> _Array: ...
 def newton_step(

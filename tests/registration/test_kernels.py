@@ -207,7 +207,7 @@ def test_consistency(with_model):
     inside = inside.min(axis=0)
     s, g = warped * inside, np.concatenate(np.gradient(warped, axis=(2, 1))) * inside
     c = window_products(s)
-    floor = 0.003 + 0.001 * np.trace(c, axis1=2, axis2=3) / n
+    floor = 0.003 + 1e-4 * np.trace(c, axis1=2, axis2=3) / n
     m = np.linalg.inv(c + floor[..., None, None] * np.eye(n)).transpose(2, 3, 0, 1)
     m = per_pixel(m, shape)
     pull = np.einsum("klyx,lyx->kyx", m, s)
@@ -219,14 +219,14 @@ def test_consistency(with_model):
             return per_pixel(blocks(values, 4) / 16, r.shape[1:])
 
         r = r - mean(r)
-        variance, slope = (r**2).sum(axis=0) / (n - 3), np.pad(g**2, whole).sum(axis=0) / n
-        w = 0.5 / (mean(variance + 0.01 * slope) + 0.5 * variance + 1e-4)
+        variance = (r**2).sum(axis=0) / (n - 3)
+        w = 0.5 / (mean(variance) + 0.5 * variance + 1e-4)
         pull += (w * sign * r)[:, :26, :37]
         m += 0.3 * np.eye(n)[:, :, None, None] * mean(w)[:26, :37]
     i, j = np.tril_indices(2 * n)
     bases = curve_bases(TIMES_MS) if with_model else None
     actual = _kernels.linearise_consistency(
-        frames, *grid.spline(control), bases, (0.003, 0.001, 0.5, 1e-4, 0.01)
+        frames, *grid.spline(control), bases, (0.003, 0.5, 1e-4)
     )
     close(actual[: 2 * n, :, :10], blocks(g * np.tile(pull, (2, 1, 1)), 4), 3e-3)
     close(actual[2 * n :, :, :10], blocks(g[i] * g[j] * m[i % n, j % n], 4), 3e-3)
@@ -241,7 +241,7 @@ def test_rank_gradient_by_finite_differences():
         c = window_products(warp(frames, grid.dense(points, grid.pixels), 3)[0])
         return 16 / 2 * np.linalg.slogdet(c + 0.05 * np.eye(3))[1].sum()
 
-    cells = _kernels.linearise_consistency(frames, *grid.spline(control), None, (0.05, 0, 0, 0, 0))
+    cells = _kernels.linearise_consistency(frames, *grid.spline(control), None, (0.05, 0, 0))
     gradient = grid.gather(cells, None)[:6]
     assert np.vdot(gradient, control) == pytest.approx(slopes(energy, control, control), rel=0.15)
 
@@ -288,4 +288,4 @@ def test_wrong_shapes_are_refused_before_a_kernel_runs():
         _kernels.linearise_similarity(np.zeros((2, 26, 37, 8)), *grid.spline(control), None, 1)
     grid, control, field = some_field(17)
     with pytest.raises(ValueError, match="too many frames"):
-        _kernels.linearise_consistency(field[0], *grid.spline(control), None, (1, 0, 0, 0, 0))
+        _kernels.linearise_consistency(field[0], *grid.spline(control), None, (1, 0, 0))

@@ -38,13 +38,7 @@ def consistency_term(
     The frames are in order of time, and at most `_kernels.MOST_COUPLED_FRAMES`.
     """
     bases = None if times_ms is None else curve_bases(times_ms)
-    settings = (
-        constants.RANK_FLOOR,
-        constants.RANK_RELATIVE_FLOOR,
-        constants.CURVE_WEIGHT,
-        constants.CURVE_FLOOR,
-        (constants.CURVE_SLACK_MM / grid.pixel_mm) ** 2,
-    )
+    settings = (constants.RANK_FLOOR, constants.CURVE_WEIGHT, constants.CURVE_FLOOR)
     unknowns, relaxation = 2 * len(images), constants.CONSISTENCY_RELAXATION
 
     def linearise(control: Array) -> tuple[Array, Array]:

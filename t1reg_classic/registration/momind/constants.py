@@ -14,7 +14,7 @@ class Penalty:
     Attributes:
         stretch, bending: Smaller, the field follows noise and contrast; larger, it misses
             differences in contraction and the sliding of organs.
-        size: Smaller, air drifts; larger, a deep breath is held back.
+        size: Smaller, air drifts at the coarse levels; larger, a deep breath is held back.
         adaptivity: A principal mode of strain s is weighted by (USUAL_STRAIN / s) ^ (2 adaptivity).
             At 0, no stiffness suits both a still series and a deep breath; past 1, a small mode
             can never grow.
@@ -23,7 +23,7 @@ class Penalty:
 
     stretch: float
     bending: float
-    size: float
+    size: float = 0.0
     adaptivity: float = 0.0
     iterations: int = 7
 
@@ -65,12 +65,12 @@ class Level:
 
 COARSE = (
     Level(9.6, 64, 4, Descriptor(0.8), Penalty(1.2, 0, size=2e-4)),
-    Level(4.8, 32, 4, Descriptor(0.7), Penalty(0.45, 150, size=1e-4)),
-    Level(2.5, 21, 4, Descriptor(0.45), Penalty(0.33, 80, size=5e-5)),
+    Level(4.8, 32, 4, Descriptor(0.7), Penalty(0.7, 150, size=1e-4, adaptivity=0.65)),
+    Level(2.5, 21, 4, Descriptor(0.4), Penalty(0.22, 120, size=5e-5, adaptivity=0.65)),
 )
 # The fine level adds the consistency term. Beside recovery curves, mo-MIND adds nothing there.
-FINE = Level(1.4, 13, 5, None, Penalty(1.8, 400, size=1e-5, adaptivity=0.9, iterations=14))
-FINE_WITHOUT_CURVES = replace(FINE, descriptor=Descriptor(0.3, noise_floor=0.3, weight=30))
+FINE = Level(1.4, 13, 5, None, Penalty(2.2, 350, adaptivity=0.85, iterations=14))
+FINE_WITHOUT_CURVES = replace(FINE, descriptor=Descriptor(0.3, noise_floor=1.2, weight=40))
 # Two scans have no other frames to outvote a difference in contrast, so their field is stiffer.
 FINE_FOR_PAIRS = replace(
     FINE,
@@ -93,17 +93,17 @@ STEPS_PER_LINEARISATION = 3
 # A recovery curve has three parameters and a polarity. With fewer frames it fits any motion.
 FEWEST_CURVE_FRAMES = 5
 # The apparent T1s tried, in ms: first, last and count. Fewer misfit; more cost time.
-APPARENT_T1_MS = (120, 2500, 12)
-# Variances below this, plus this share of the window's mean, do not count towards its rank.
-# Smaller, partial volume reads as motion; larger, dark tissue is not aligned.
-RANK_FLOOR, RANK_RELATIVE_FLOOR = 0.003, 1e-4
+APPARENT_T1_MS = (150, 2200, 8)
+# Variances below this do not count towards a window's rank. Smaller, partial volume reads as
+# motion; larger, dark tissue is not aligned.
+RANK_FLOOR = 0.003
 # Smaller, T1 is noisier; larger, incomplete recovery and fat read as motion.
-CURVE_WEIGHT = 0.45
-# A curve's residual is weighed by its own variance, plus this one and that of this shift.
-# Smaller, a few well-fitted pixels freeze the field; larger, the curves count for nothing.
-CURVE_FLOOR, CURVE_SLACK_MM = 1e-4, 0.08
+CURVE_WEIGHT = 0.5
+# A curve's residual is divided by its local variance plus this. Smaller, a few well-fitted pixels
+# freeze the field; larger, the curves count for nothing.
+CURVE_FLOOR = 4e-4
 # As SIMILARITY_RELAXATION.
-CONSISTENCY_RELAXATION = 1.45
+CONSISTENCY_RELAXATION = 1.5
 
 # Penalties
 
@@ -111,13 +111,13 @@ CONSISTENCY_RELAXATION = 1.45
 USUAL_STRAIN = 0.03
 # Each mode is granted this strain and this share of the modes' mean variance. Smaller, a frame
 # that starts wrong stays wrong; larger, still frames follow noise.
-LEAST_STRAIN, SHARED_STRAIN = 0.002, 0.15
+LEAST_STRAIN, SHARED_STRAIN = 0.002, 0.35
 
 # Contrast bias
 
 # The standard deviation, along one axis, of the false shift of a frame whose contrast is like no
 # other's. Smaller leaves bias in the wall's T1; larger takes real motion of single beats for bias.
-BIAS_MM = 0.38
+BIAS_MM = 0.36
 # The least that single beats move. Smaller, slight motion is shrunk; larger, a still series keeps
 # some of its bias.
 LEAST_BEAT_MM = 0.05

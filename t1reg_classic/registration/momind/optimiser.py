@@ -10,6 +10,7 @@ from ...geometry import Geometry
 from ...motion import Motion
 from ...scale import subject_scale
 from ...scheme import Scheme
+from ...tissue import tissue_level
 from ..folding import unfold
 from ..grid import Array, Grid, gaussian_weights
 from ..problem import Problem, magnitudes
@@ -40,12 +41,13 @@ def _register_human(problem: Problem, fine: Level | None) -> Array:
     count = -(-len(order) // _kernels.MOST_COUPLED_FRAMES)
     groups = [slice(first, None, count) for first in range(count)]
 
+    pyramid = [frames]
+    for level in reversed(constants.COARSE):
+        pyramid.insert(0, _grid(level, problem).shrink(pyramid[0]))
     control = _grid(constants.COARSE[0], problem).zero(len(order))
-    pyramid = []
-    for level in constants.COARSE:
+    for level, images in zip(constants.COARSE, pyramid, strict=False):
         grid = _grid(level, problem)
-        control, images = grid.adopt(control), grid.shrink(frames)
-        pyramid.append(images)
+        control = grid.adopt(control)
         similarity = similarity_term(
             images, grid, control, None, level.descriptor, problem.settings
         )
@@ -109,10 +111,7 @@ def _standard_form(problem: Problem) -> tuple[NDArray[np.intp], float]:
     samples = problem.frames[:, ::step, ::step].astype(float)
     brightness = samples.mean(axis=(1, 2))
     order = np.lexsort([brightness] if problem.times_ms is None else [brightness, problem.times_ms])
-    mean = samples[order].mean(axis=0)
-    lit = mean[mean > 0]
-    # Weighting by intensity makes the amount of air in the image irrelevant.
-    return order, float(np.exp(-np.average(np.log(lit), weights=lit))) if lit.size else 1.0
+    return order, 1 / tissue_level(samples.max(axis=0))
 
 
 def _focus(problem: Problem, grid: Grid) -> Array | None:
