@@ -32,6 +32,7 @@ def consistency_term(
     grid: Grid,
     focus: Array | None,
     times_ms: NDArray[np.float64] | None,
+    weight: float = 1.0,
 ) -> Callable[[Array], tuple[Array, Array]]:
     """A function from control points to the term's gradient and its curvature across frames.
 
@@ -43,7 +44,7 @@ def consistency_term(
 
     def linearise(control: Array) -> tuple[Array, Array]:
         cells = _kernels.linearise_consistency(images, *grid.spline(control), bases, settings)
-        sums = grid.gather(cells, focus, 1 / relaxation)
+        sums = grid.gather(cells, focus, weight / relaxation)
         gradient = sums[:unknowns].reshape(control.shape)
         return gradient * (relaxation * grid.pixel_mm), sums[unknowns:]
 

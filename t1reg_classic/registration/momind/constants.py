@@ -52,24 +52,29 @@ class Level:
     Attributes:
         pixel_mm: A level finds motion of about two of its pixels. Its time goes with their number.
         span_mm: Between control points. Closer costs time; wider misses the wall's own motion.
-        steps: Of Gauss-Newton. Fewer leave large motion; more cost time.
+        steps: Of Gauss-Newton. Fewer leave large motion; more cost time, and let bias in.
         descriptor: None for no mo-MIND.
+        consistency: That term's weight. At the coarse levels, with less, mo-MIND takes a frame
+            whose fat is nulled to the wrong edges; with more, large motion is trapped.
+        reuse: The steps that one linearisation of mo-MIND serves. Fewer cost time; more go stale.
     """
 
     pixel_mm: float
     span_mm: float
     steps: int
     descriptor: Descriptor | None
+    consistency: float
     penalty: Penalty
+    reuse: int = 1
 
 
 COARSE = (
-    Level(9.6, 64, 4, Descriptor(0.8), Penalty(1.2, 0, size=2e-4)),
-    Level(4.8, 32, 4, Descriptor(0.7), Penalty(0.7, 150, size=1e-4, adaptivity=0.65)),
-    Level(2.5, 21, 4, Descriptor(0.4), Penalty(0.22, 120, size=5e-5, adaptivity=0.65)),
+    Level(9.6, 64, 4, Descriptor(0.8), 0.8, Penalty(1.2, 0, size=2e-4)),
+    Level(4.8, 32, 4, Descriptor(0.7), 0.3, Penalty(0.7, 150, size=1e-4, adaptivity=0.65)),
+    Level(2.5, 21, 4, Descriptor(0.4), 0, Penalty(0.28, 120, size=5e-5, adaptivity=0.55)),
 )
-# The fine level adds the consistency term. Beside recovery curves, mo-MIND adds nothing there.
-FINE = Level(1.4, 13, 5, None, Penalty(2.2, 350, adaptivity=0.85, iterations=14))
+# Beside recovery curves, mo-MIND adds nothing at the fine level.
+FINE = Level(1.4, 13, 5, None, 1, Penalty(2.5, 400, adaptivity=0.85, iterations=14), reuse=3)
 FINE_WITHOUT_CURVES = replace(FINE, descriptor=Descriptor(0.3, noise_floor=1.2, weight=40))
 # Two scans have no other frames to outvote a difference in contrast, so their field is stiffer.
 FINE_FOR_PAIRS = replace(
@@ -85,14 +90,12 @@ FINE_FOR_PAIRS = replace(
 L1_ROUNDING = 0.16
 # Reweighting overstates the curvature, so steps are lengthened. Smaller is slow; 2 oscillates.
 SIMILARITY_RELAXATION = 1.68
-# At the fine level one linearisation serves this many steps. Fewer cost time; more go stale.
-STEPS_PER_LINEARISATION = 3
 
 # Consistency
 
 # A recovery curve has three parameters and a polarity. With fewer frames it fits any motion.
 FEWEST_CURVE_FRAMES = 5
-# The apparent T1s tried, in ms: first, last and count. Fewer misfit; more cost time.
+# The apparent T1s tried, in ms: first, last and count. Fewer fit badly; more cost time.
 APPARENT_T1_MS = (150, 2200, 8)
 # Variances below this do not count towards a window's rank. Smaller, partial volume reads as
 # motion; larger, dark tissue is not aligned.
