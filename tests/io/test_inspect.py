@@ -1,7 +1,9 @@
 import json
 
+import numpy as np
+import pytest
 from click.testing import CliRunner
-from scanner_files import MOLLI, PATIENT, dicom_series, save
+from scanner_files import MOLLI, PATIENT, dicom_series, save, signal
 
 from t1reg_classic.cli import main
 
@@ -32,3 +34,16 @@ def test_inspect_with_nothing_to_find(tmp_path):
     outcome = run("inspect", tmp_path, status=1)
     assert "a?[2Jb" in outcome.stdout
     assert "no T1 series" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        (lambda: dicom_series(np.abs(signal()) * (np.arange(8) != 3)), "blank"),
+        (lambda: dicom_series(times=[100, 900, 900, 2000], SeriesDescription="IR"), "4 different"),
+    ],
+)
+def test_inspect_refuses_what_a_fit_would(tmp_path, files, cause):
+    save(tmp_path / "in", files())
+    assert cause in run("inspect", tmp_path / "in", status=1).stdout
+    assert cause in run("fit", tmp_path / "in", "-o", tmp_path / "out", status=1).stderr

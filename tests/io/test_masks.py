@@ -6,6 +6,7 @@ import SimpleITK as sitk
 from scanner_files import AFFINE, save_image
 
 from t1reg_classic import Geometry, InputError
+from t1reg_classic.io.formats import nifti
 from t1reg_classic.io.formats.masks import read_mask, read_masks
 
 GEOMETRY = Geometry((20, 14, 3), AFFINE)
@@ -88,3 +89,18 @@ def test_slicer_segmentation_in_layers(tmp_path, overlap):
             read_mask(path, GEOMETRY)
     else:
         np.testing.assert_array_equal(read_mask(path, GEOMETRY), LABELS)
+
+
+@pytest.mark.parametrize("suffix", [".nii.gz", ".nrrd"])
+def test_mask_that_itk_wrote_on_an_image_with_no_place(tmp_path, suffix):
+    import nibabel
+    import SimpleITK as sitk
+
+    labels = np.zeros((9, 6, 2), np.uint8)
+    labels[1:3, 4, 1] = 1
+    image = nibabel.Nifti1Image(labels, None)
+    image.header.set_zooms((1.5, 2, 8))
+    nibabel.save(image, tmp_path / "image.nii")
+    sitk.WriteImage(sitk.ReadImage(tmp_path / "image.nii"), tmp_path / f"mask{suffix}")
+    geometry = nifti.read_header(tmp_path / "image.nii")[1]
+    np.testing.assert_array_equal(read_mask(tmp_path / f"mask{suffix}", geometry), labels)

@@ -13,6 +13,7 @@ import numpy as np
 
 from ... import timing
 from ...errors import InputError
+from ...series import MAX_FRAMES
 from ..formats.frames import PATIENT_FIELDS, Frame
 from ..formats.values import stored_values
 from . import schemes
@@ -26,6 +27,7 @@ _FEWEST_FRAMES = 4  # that a fit takes
 _BETWEEN_FRAMES_S = 20  # at most, as a rule, within one scan
 _BETWEEN_SCANS_S = 8  # at least; longer than MOLLI's rest
 _LONGEST_PAUSE_S = 90  # within one scan
+_MOST_PARTS = 16  # that are tried in pairs
 _APART = "put each scan in a folder of its own and read them one at a time"
 
 
@@ -39,10 +41,7 @@ def separate(frames: Frames, selected: Collection[int], copies: Frames) -> list[
     for labelled in _by_labels(_without_copies(frames, lambda f: f.series, copies), _LABELS):
         for members in _experiments(_without_copies(labelled, lambda _: 0, copies), selected):
             groups += _cut(members)
-    for key in _KINSHIPS:
-        kins = by(groups, lambda group: key(group.first))  # noqa: B023, since it is used at once
-        groups = [joined for kin in kins for joined in _join(kin)]
-    _refuse_unmatched(groups)
+    groups = _joined(groups)
     for group in groups:
         group.problem = group.problem or _two_patients(group.frames)
     return groups
@@ -74,12 +73,13 @@ _LABELS: tuple[Key, ...] = (
 
 
 def _by_labels(frames: Frames, labels: Sequence[Key]) -> list[Frames]:
-    """A label that only one frame has tells nothing, so such frames stay together."""
+    """A label that only one or two frames have tells nothing, so such frames stay together."""
     if not labels or len(frames) < 2:
         return [frames] if frames else []
     parts = by(frames, labels[0])
-    lone = [part[0] for part in parts if len(part) == 1]
-    kept = [part for part in parts if len(part) > 1]
+    kept = [part for part in parts if len(part) > 2 or part[0].self_contained]
+    placed = {id(frame) for part in kept for frame in part}
+    lone = [frame for frame in frames if id(frame) not in placed]
     if len(kept) > 1 and all(_is_echoes(part) for part in kept):
         kept, lone = [], frames
     return [found for part in (*kept, lone) for found in _by_labels(part, labels[1:])]
@@ -96,7 +96,7 @@ def _without_copies(frames: Frames, label: Key, copies: Frames) -> Frames:
 
     def claim(frame: Frame) -> Hashable:
         times = tuple(map(str, frame.times_ms.values()))
-        return label(frame), frame.identity.patient, scanner_order(frame), times
+        return label(frame), frame.identity.patient, scanner_order(frame), frame.slope, times
 
     spare = set()
     for twins in by(frames, claim) if frames[0].dicom else ():
@@ -210,7 +210,7 @@ def _times_repeat(frames: Frames) -> bool:
         # SASHA repeats its saturation times. If it has several unsaturated frames, they adjoin.
         places = np.flatnonzero(bare)
         return places.size > 1 and not (is_numbered(frames) and np.ptp(places) < places.size)
-    if np.unique(times).size < 3:
+    if np.unique(times).size < 3 or schemes.is_named_saturation(protocol):
         return False
     repeats = times[times > 0].size - np.unique(times[times > 0]).size
     if repeats >= (3 if shared(frame.series for frame in frames) else 1):
@@ -281,7 +281,7 @@ def _are_whole(parts: Sequence[Frames]) -> bool:
         return all(patterned) or all(map(timing.is_continuous, times))
     if any(saturated := [bool(timing.like_sasha(row)) for row in times]):
         return all(saturated)
-    return max(row.min() for row in times) < min(np.median(row) for row in times)
+    return bool(max(row.min() for row in times) < min(np.median(row) for row in times))
 
 
 def _prepared(frames: Frames) -> timing.Times:
@@ -291,58 +291,93 @@ def _prepared(frames: Frames) -> timing.Times:
 
 # Joining the parts of one scan
 
-_KINSHIPS: tuple[Key, ...] = (
-    lambda frame: (frame.identity[:2], frame.number, frame.path.parent),
-    lambda frame: (frame.identity[:2], frame.number),
-    lambda frame: (frame.identity[:2], frame.path.parent),
-    lambda frame: frame.identity[:2],
-    lambda frame: frame.path.parent,
-)
+
+def _joined(groups: list[Group]) -> list[Group]:
+    """Look for a scan's other parts among its nearest kin first."""
+    kinships: tuple[Callable[[Group], Hashable], ...] = (
+        lambda group: (_visit(group), group.numbers, group.first.path.parent),
+        lambda group: (_visit(group), group.numbers),
+        lambda group: (_visit(group), group.first.path.parent),
+        _visit,
+        lambda group: group.first.path.parent,
+    )
+    for kinship in kinships if len(groups) > 1 else ():
+        groups = [joined for kin in by(groups, kinship) for joined in _join(kin)]
+    for kin in by(groups, _visit) if len(groups) > 1 else ():
+        _refuse_unmatched(kin)
+    return groups
+
+
+def _visit(group: Group) -> Hashable:
+    return group.first.identity.patient, shared(frame.identity.visit for frame in group.frames)
 
 
 def _join(kin: list[Group]) -> list[Group]:
-    """Join all of these, or those that are not whole by themselves, if they make one scan."""
+    """Join all of these, those that are not whole, or those that follow on, if they are a scan."""
     loose = [g for g in kin if not (g.problem or g.first.self_contained or g.first.stray)]
     if len(loose) < 2:
         return kin
     partial = [group for group in loose if not _is_complete(group.frames)]
-    for parts in (loose, partial):
-        frames = sorted((frame for part in parts for frame in part.frames), key=scanner_order)
-        if len(parts) > 1 and _is_one_scan(parts, frames):
-            return [*(group for group in kin if group not in parts), Group([frames])]
+    # Where two parts start with the same numbers, either could be the one that follows.
+    starts = by(loose, lambda group: (group.numbers, group.first.instance))
+    counted = _runs([same[0] for same in starts if len(same) == 1], _is_next_number)
+    for parts in (loose, partial, *_runs(loose, _is_next_in_time), *counted):
+        if len(parts) > 1 and set(parts) <= set(kin) and (scan := _one_scan(parts)):
+            kin = [*(group for group in kin if group not in parts), scan]
     return kin
 
 
-def _refuse_unmatched(groups: Sequence[Group]) -> None:
+def _runs(groups: Sequence[Group], follows: Callable[[Group, Group], bool]) -> list[list[Group]]:
+    runs: list[list[Group]] = []
+    for group in sorted(groups, key=lambda g: (g.numbers, g.clock_s or 0, g.first.instance)):
+        if runs and follows(runs[-1][-1], group):
+            runs[-1].append(group)
+        else:
+            runs.append([group])
+    return runs
+
+
+def _is_next_in_time(earlier: Group, later: Group) -> bool:
+    seconds = elapsed_s([earlier.frames[-1], later.first])
+    return seconds is not None and 0 < seconds[1] < _BETWEEN_SCANS_S
+
+
+def _is_next_number(earlier: Group, later: Group) -> bool:
+    last, first = earlier.frames[-1], later.first
+    if last.number is None or first.number is None:
+        return False
+    return first.number - last.number <= 1 and first.instance == last.instance + 1
+
+
+def _refuse_unmatched(kin: Sequence[Group]) -> None:
     """Parts that are still apart, though two would make a scan, fit more than one scan."""
-    loose = [g for g in groups if not (g.problem or g.first.self_contained)]
-    for kin in by(loose, lambda group: group.first.identity[:2]) if len(loose) > 1 else ():
-        partial = [group for group in kin if not _is_complete(group.frames)]
-        for pair in combinations(partial[:16], 2):
-            frames = sorted((frame for part in pair for frame in part.frames), key=scanner_order)
-            for group in pair if _is_one_scan(pair, frames) else ():
-                group.problem = (
-                    f"{group.first.path} and its series: it is part of a scan whose UIDs change "
-                    f"half-way, and the other parts fit two acquisitions alike; {_APART}"
-                )
+    loose = [g for g in kin if not (g.problem or g.first.self_contained or g.first.stray)]
+    partial = [group for group in loose if not _is_complete(group.frames)]
+    for pair in combinations(partial[:_MOST_PARTS], 2):
+        for group in pair if _one_scan(pair) else ():
+            group.problem = (
+                f"{group.first.path} and its series: it is part of a scan whose UIDs change "
+                f"half-way, and the other parts fit two acquisitions alike; {_APART}"
+            )
 
 
 def _is_complete(frames: Frames) -> bool:
     return timing.has_molli_pattern(_prepared(frames)) or bool(timing.like_sasha(times_of(frames)))
 
 
-def _is_one_scan(parts: Sequence[Group], frames: Frames) -> bool:
-    settings = shared((f.protocol.settings, f.protocol.echo_ms) for f in frames)
-    if len(frames) > 256 or not settings or len(frames) == len(parts) or _two_scans(frames):
-        return False
-    times = times_of(frames)
-    if np.unique(times).size < 2:
-        return False
-    if is_numbered(frames) and shared(frame.number for frame in frames) is not None:
-        return True
+def _one_scan(parts: Sequence[Group]) -> Group | None:
+    """The parts as one, if nothing speaks against that and their numbers or times speak for it."""
+    frames = sorted((frame for part in parts for frame in part.frames), key=scanner_order)
+    settings = shared((frame.protocol.settings, frame.protocol.echo_ms) for frame in frames)
+    if not settings or not len(parts) < len(frames) <= MAX_FRAMES or _two_scans(frames):
+        return None
+    if np.unique(times_of(frames)).size < 2:
+        return None
     spans = sorted((row.min(), row.max()) for row in (times_of(part.frames) for part in parts))
     follow = all(earlier[1] < later[0] for earlier, later in pairwise(spans))
-    return _is_complete(frames) or (follow and _is_recovery(frames))
+    counted = is_numbered(frames) and shared(frame.number for frame in frames) is not None
+    fits = counted or _is_complete(frames) or (follow and _is_recovery(frames))
+    return Group([frames]) if fits else None
 
 
 def _two_patients(frames: Frames) -> str | None:

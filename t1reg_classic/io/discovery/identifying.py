@@ -239,7 +239,7 @@ def _doubt(group: Group, times_ms: Times | None, label: str | None) -> Reason | 
     except InputError:
         return Reason.OTHER_TIMES
     distinct = np.unique(times_ms[0]).size
-    is_few = distinct < 4 and not timing.like_sasha(times_ms[0])
+    is_few = distinct < 4 and not (group.problem or timing.like_sasha(times_ms[0]))
     is_labelling = "EP" in protocol.sequence and 2 * distinct <= times_ms.shape[1]
     is_slow = label == TRIGGER_TIME and times_ms.max() > 20_000
     return (

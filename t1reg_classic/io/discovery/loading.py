@@ -51,10 +51,9 @@ def load(group: Group, found: Found) -> Series:
             scale.check_not_stretched(sources, stored)
         except InputError as error:
             raise InputError(f"{group.first.path}: {error}") from None
-        clipped = np.stack(scale.saturated(sources, stored), axis=-1)
-        if count := np.count_nonzero(clipped):
+        if (clipped := scale.saturated(group.first, stored)) is not None:
             frames[clipped.reshape(frames.shape, order="F")] = np.nan
-            notes.append(f"{count} saturated samples were left out")
+            notes.append(f"{clipped.sum()} saturated samples were left out")
     source = replace(found.source, notes=(*found.source.notes, *notes))
     repetition_ms = _repetition_ms(group, found)
     return Series(

@@ -90,7 +90,9 @@ def shows_inversion(frames: NDArray[np.float32]) -> bool:
 
 def brightness(frames: NDArray[Any]) -> NDArray[np.float64]:
     """The mean magnitude of each image, (slices, frames)."""
-    return np.nan_to_num(np.abs(frames)).mean(axis=(0, 1), dtype=np.float64)
+    magnitude = np.abs(frames)
+    magnitude[np.isnan(magnitude)] = 0
+    return magnitude.mean(axis=(0, 1), dtype=np.float64)
 
 
 def _has_wrapped(frames: NDArray[np.float32], times_ms: NDArray[np.float64] | None) -> bool:

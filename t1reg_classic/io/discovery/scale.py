@@ -50,7 +50,7 @@ def check_not_stretched(frames: Sequence[Frame], stored: Sequence[NDArray[Any]])
     """Refuse frames that were each stretched or cut to fill a range, with no slope to undo it."""
     if len({(frame.slope, frame.divisor) for frame in frames}) > 1:
         return
-    peaks = np.array([np.fmax.reduce(np.abs(image), axis=None) for image in stored], float)
+    peaks = np.array([np.fmax.reduce(image.real, axis=None) for image in stored], float)
     is_narrow = frames[0].bits == 8 or frames[0].acquisition.lossy or stored[0].itemsize == 1
     # Dropping as many bits as a frame's peak needs leaves that peak in the top half of the range.
     if is_narrow and peaks.min() >= 120 and peaks.max() <= 255:
@@ -66,18 +66,19 @@ def check_not_stretched(frames: Sequence[Frame], stored: Sequence[NDArray[Any]])
         )
 
 
-def saturated(frames: Sequence[Frame], stored: Sequence[NDArray[Any]]) -> list[NDArray[np.bool_]]:
-    """For each frame, the samples at either end of the range of stored values."""
-    first = frames[0]
+def saturated(first: Frame, stored: Sequence[NDArray[Any]]) -> NDArray[np.bool_] | None:
+    """The (X, Y, images) samples at either end of the range of stored values, if there are any."""
     if np.iscomplexobj(stored[0]):
-        return [np.zeros(image.shape, bool) for image in stored]
+        return None
     # A converter drops the number of bits, and some scanners stop short of it.
-    limits = [_plateau(stored), 2**first.bits - 1 if first.bits else None]
+    limits = [_plateau(stored)]
+    if first.bits and max(image.max() for image in stored) == 2**first.bits - 1:
+        limits.append(2**first.bits - 1)
     if first.part is Part.REAL or min(np.fmin.reduce(image, axis=None) for image in stored) < 0:
         floor = _plateau([-image.astype(np.float32) for image in stored])
-        limits.append(None if floor is None else -floor)
+        limits.append(floor and -floor)
     known = [limit for limit in limits if limit is not None]
-    return [np.isin(image, known) for image in stored]
+    return np.isin(np.stack(stored, axis=-1), known) if known else None
 
 
 def _plateau(images: Sequence[NDArray[Any]]) -> float | None:

@@ -24,6 +24,10 @@ def is_named_molli(protocol: Protocol) -> bool:
     return protocol.has_word(f"molli|{_PRODUCT_MOLLI}")
 
 
+def is_named_saturation(protocol: Protocol) -> bool:
+    return any(not scheme.facts.inverted for scheme in _named(protocol))
+
+
 def is_spin_echo(protocol: Protocol) -> bool:
     """GE and Philips write only IR for spin-echo inversion recovery."""
     is_stated = "SE" in protocol.sequence or protocol.sequence == ("IR",)

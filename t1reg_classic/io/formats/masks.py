@@ -21,7 +21,7 @@ def read_mask(path: Path | str, geometry: Geometry) -> NDArray[np.int32]:
     if (labels != labels[..., :1]).any():
         raise InputError(
             f"{path}: it has {labels.shape[3]} different frames, where one label map is needed; "
-            "move one of them to the result with `t1moco apply --frame`"
+            "move one of them to the result with `t1moco apply` and `frame=`"
         )
     return labels[..., 0]
 
@@ -52,6 +52,8 @@ def read_on_grid(path: Path | str, geometry: Geometry, n_frames: int | None = No
     data = data.reshape((*own.shape, -1))
     if "Segment0_ID" in fields:
         data = _flattened(path, data, fields)
+    if _has_no_place(geometry) and _is_itk_default(own, geometry):
+        own = Geometry(own.shape, geometry.affine)
     plane = Geometry((*own.shape[:2], 1), own.affine)
     if data.shape[2:] == (n_frames, 1) and plane.matches(geometry):
         data, own = data.swapaxes(2, 3), plane
@@ -77,6 +79,20 @@ def is_whole_numbers(values: NDArray[Any]) -> bool:
     return bool(
         0 <= known.min() <= known.max() < 2**31 and np.abs(known - np.rint(known)).max() < 1e-3
     )
+
+
+def _has_no_place(geometry: Geometry) -> bool:
+    """Whether this is the grid that nibabel makes up for a file with no qform or sform."""
+    (dx, dy), (x, y, _) = geometry.spacing_mm, geometry.shape
+    centred = [[-dx, 0, 0, dx * (x - 1) / 2], [0, dy, 0, -dy * (y - 1) / 2]]
+    return bool(np.allclose(geometry.affine[:2], centred, atol=1e-3))
+
+
+def _is_itk_default(own: Geometry, geometry: Geometry) -> bool:
+    """Whether `own` is the other grid that ITK makes up for that file, and gives its masks."""
+    dx, dy = geometry.spacing_mm
+    at_origin = np.allclose(own.affine[:2], [[-dx, 0, 0, 0], [0, -dy, 0, 0]], atol=1e-3)
+    return bool(at_origin and own.shape[:2] == geometry.shape[:2])
 
 
 def _placed(data: NDArray[Any], own: Geometry, geometry: Geometry) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ def stored_values(frames: Sequence[Frame]) -> list[NDArray[Any]]:
     by_file = defaultdict(list)
     for frame in frames:
         by_file[frame.path].append(frame)
-    values = {}
+    values: dict[tuple[Path, int], NDArray[Any]] = {}
     for path, own in by_file.items():
         indices = [frame.index for frame in own]
         if own[0].dicom:

@@ -46,7 +46,8 @@ _PRIVATE = {
 }
 _BLOCKS = range(0x10, 0x100)  # a creator may have reserved any of them
 _WANTED = [
-    *map(Tag, ["PixelData", *_STANDARD]),
+    Tag("PixelData"),
+    *map(Tag, _STANDARD),
     *{Tag(group, block) for group, _, _ in _PRIVATE for block in _BLOCKS},
     *{Tag(group, block << 8 | number) for group, _, number in _PRIVATE for block in _BLOCKS},
     Tag(0x0029, 0x10),  # shows that Siemens' older scanners' private tags were kept
@@ -87,8 +88,8 @@ def _collect(dataset: Dataset, tags: Tags, standard: bool = True) -> None:
             name, vr = private
         else:
             continue
-        if element.value is None and getattr(element, "length", 0):  # it was too long to load
-            element = dataset[tag]
+        if isinstance(element, RawDataElement) and element.value is None and element.length:
+            element = dataset[tag]  # it was too long to load at first
         value = _value(element, vr)
         if name == "PerFrameFunctionalGroupsSequence":
             tags["frames"] = [{} for _ in value or ()]
