@@ -1,8 +1,8 @@
 """Cohorts: many studies through the pipeline, resumably, into a row for each examination.
 
 A run takes these steps: `studies` divides the input, `searching` finds each study's series,
-`catalogue` knows them again, `run` corrects them, `placing` applies the manifest, `measuring`
-measures each examination, and `tables` writes what `rows` keeps in the database.
+`catalogue` knows them again, `correcting` makes their results, `placing` applies the manifest,
+`measuring` measures each examination, and `tables` writes what `rows` keeps in the database.
 """
 
 from .adopting import adopt

@@ -84,18 +84,17 @@ class Catalogue:
         self.seen.add(name)
         return replace(located.member, result=name)
 
-    def join_visit(self, members: Sequence[Member]) -> Examination | None:
-        """Series that were found as one examination. What a manifest put together stays so."""
+    def join_visit(self, members: Sequence[Member]) -> list[Examination]:
+        """The examinations of series that were found as one. What a manifest joined stays so."""
         homes = {m.result: self.examinations.get(self._homes.get(m.result, "")) for m in members}
         listed = {home.key for home in homes.values() if home and home.is_listed}
         if len(listed) == 1:
             self._move([name for name, home in homes.items() if home is None], min(listed))
-        free = [m for m in members if not self._is_listed(m.result)]
-        if not free:
-            return None
-        keys = [self._homes.get(member.result) for member in free]
-        key = next((key for key in keys if key and key not in self._taken), None)
-        return self._settle(free, key or self._new_key(free[0].visit[:10]))
+        if free := [m for m in members if not self._is_listed(m.result)]:
+            keys = [self._homes.get(member.result) for member in free]
+            key = next((key for key in keys if key and key not in self._taken), None)
+            self._settle(free, key or self._new_key(free[0].visit[:10]))
+        return [self.examinations[key] for key in {self._homes[m.result] for m in members}]
 
     def join_plan(self, members: Sequence[Member], plan: Plan) -> Examination:
         """A label joins only the series that were listed together, since others may use it too."""

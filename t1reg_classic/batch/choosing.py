@@ -76,6 +76,10 @@ class Slice:
         return self.index in self.scan.standing.accepted
 
     @property
+    def has_failed(self) -> bool:
+        return self.result.meta.quality.slices[self.index].verdict == Verdict.FAIL
+
+    @property
     def contours(self) -> str:
         if self.outline is None:
             return ""
@@ -239,11 +243,8 @@ def _pair(native: Slice, posts: Sequence[Slice]) -> None:
 def _best(repeats: Sequence[Slice]) -> Slice:
     """What the user chose; else the best score of the last time point that has not failed."""
 
-    def is_sound(one: Slice) -> bool:
-        return one.result.meta.quality.slices[one.index].verdict != Verdict.FAIL
-
     def is_late(one: Slice) -> bool:
-        later = [other.result for other in filter(is_sound, repeats)]
+        later = [other.result for other in repeats if not other.has_failed]
         return one.contrast == "native" or not any(
             may_follow(other, one.result) and (delay_s(one.result, other) or 0) > _REPEAT_S
             for other in later
@@ -254,7 +255,7 @@ def _best(repeats: Sequence[Slice]) -> Slice:
         key=lambda one: (
             one.is_accepted,
             one.contours in {"reader", "mask"},
-            is_sound(one),
+            not one.has_failed,
             is_late(one),
             one.result.meta.quality.slices[one.index].score,
             one.result.meta.acquisition.numbers,

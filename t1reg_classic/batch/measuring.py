@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from scipy.ndimage import binary_fill_holes
 
 from .. import pipeline
 from ..analysis.ecv import Ecv, ecv
@@ -135,6 +134,8 @@ def _measure_t1(one: Slice, outline: Outline, t1_of: Callable[..., Table]) -> No
     is_plain = outline.mask is not None and not (one.drawn.points or one.drawn.level)
     labelled = t1_of(one.result, outline) if is_plain else Table()
     if is_plain and isinstance(outline.mask, np.ndarray):
+        from scipy.ndimage import binary_fill_holes
+
         wall = outline.mask[:, :, one.index] == outline.wall_label
         if not (one.result.hearts[one.index] and (binary_fill_holes(wall) & ~wall).any()):
             one.table = labelled

@@ -56,8 +56,11 @@ class _Reading(NamedTuple):
 
     @property
     def counts(self) -> bool:
-        """A region that failed is left out, unless a reader has accepted its slice."""
-        return self.row["verdict"] != Verdict.FAIL or self.owner.is_accepted
+        """A region that failed is left out, unless a reader has accepted the slices to blame."""
+        partner = self.owner.partner if "haematocrit" in self.row else None
+        both = [self.owner, *filter(None, [partner])]
+        blamed = [one for one in both if one.has_failed] or both
+        return self.row["verdict"] != Verdict.FAIL or all(one.is_accepted for one in blamed)
 
 
 def patient_row(examination: Examination, slices: Sequence[Slice]) -> Cells:

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 from typing import Literal
 
@@ -146,12 +147,14 @@ def _visits(series: Sequence[Found]) -> dict[Found, str]:
         planes = {found: _plane(found) for found in own}
         stacks = {plane for plane, count in Counter(planes.values()).items() if plane and count > 1}
         numbers = [number for found in own for number in found.source.acquisition.numbers]
-        is_one_visit = len(stacks) < 2 and len(set(numbers)) == len(numbers)
+        # A visit has one short axis. Its long-axis views cross that, and each other.
+        are_alike = any(abs(np.dot(*pair)) > np.sqrt(0.5) for pair in combinations(stacks, 2))
+        is_one_visit = not are_alike and len(set(numbers)) == len(numbers)
         timed = {found for found in own if found.source.acquisition.acquired_s is not None}
         timed = timed if _span_s(timed) <= _MOST_VISIT_S else set()
         for found in own:
             if not (is_one_visit and (found in timed or planes[found] in stacks)):
-                may_join = planes[found] and (len(stacks) > 1 or is_one_visit)
+                may_join = planes[found] and (are_alike or is_one_visit)
                 visits[found] = digest(key, planes[found] if may_join else found.name)[:10]
     return visits
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
+import pydicom
 import pytest
 from cohorts import FIT_ONLY, examination, remember, run_here, table, with_true_contours
 
@@ -217,6 +218,49 @@ def test_a_users_level_and_mask_win_and_outlast_the_manifest(project):
     assert cohort.patients[0]["native_t1_segments"] == 12 != before["native_t1_segments"]
     (root / "mask.nii.gz").unlink()
     assert run_here(root / "scans", root / "out", FIT_ONLY).patients == cohort.patients
+
+
+def test_a_failed_slice_is_empty_until_a_reader_accepts_it(tmp_path):
+    exam = examination(2, 1, long_axis=False)
+    native, post = exam.scans[0], again(exam.scans[1], 101, 0, snr=5.5)
+    Examination(2, (native, post)).write(tmp_path / "scans")
+    (row,) = run_rows(tmp_path, "path,hct", "scans,0.4").patients
+    assert row["native_t1_segments"] == 6 and row["post_t1_segments"] == row["ecv_segments"] < 6
+    decisions.decide(result_of(tmp_path, native), decisions.Accept())
+    assert batch.refresh(tmp_path / "out")[0]["ecv_segments"] < 6
+    decisions.decide(result_of(tmp_path, post), decisions.Accept())
+    (row,) = batch.refresh(tmp_path / "out")
+    assert (row["ecv_segments"], row["verdict"], row["review"]) == (6, "fail", "accepted")
+
+
+def test_a_synthetic_haematocrit_serves_a_tree_and_is_kept(tmp_path):
+    exam = examination(2, 1, long_axis=False)
+    exam.write(tmp_path / "in")
+    synthetic = t1.SyntheticHaematocrit(0, exam.haematocrit)
+    for given in (synthetic, None):
+        cohort = run_here(tmp_path / "in", tmp_path / "out", FIT_ONLY, synthetic_haematocrit=given)
+        (row,) = cohort.patients
+        assert row["ecv_global_pct"] == pytest.approx(100 * exam.scans[0].truth.case.ecv, abs=2)
+    assert (row["haematocrit_from"], row["vendor"]) == ("synthetic", "Simulated")
+    assert row["field_strength_t"] == exam.scans[0].series.source.acquisition.field_strength_t
+
+
+def test_the_scanners_map_is_compared_with_ours(tmp_path):
+    exam = examination(2, 1, long_axis=False, post_contrast=False)
+    ((_, truth),) = exam.scans
+    exam.write(tmp_path / "in")
+    image = pydicom.dcmread(next(tmp_path.glob("in/*/01.dcm")))
+    del image.InversionTime
+    image.ImageType, image.SeriesNumber = ["DERIVED", "PRIMARY", "T1 MAP"], image.SeriesNumber + 1
+    image.SeriesInstanceUID, image.SOPInstanceUID = "2.25.5", "2.25.6"
+    image.PixelData = np.nan_to_num(truth.t1_ms[:, :, 0].T).round().astype("<u2").tobytes()
+    image.save_as(tmp_path / "in" / "map.dcm")
+    (row,) = run_here(tmp_path / "in", tmp_path / "out", FIT_ONLY).patients
+    true_ms = truth.tissue_t1_ms[Tissue.MYOCARDIUM]
+    assert row["scanner_native_t1_global_ms"] == pytest.approx(true_ms, abs=1)
+    septum = next(r for r in table(tmp_path / "out" / "segments.csv") if r["region"] == "septum")
+    assert float(septum["scanner_t1_median_ms"]) == pytest.approx(true_ms, abs=1)
+    assert (tmp_path / "out" / "scanner_agreement.png").stat().st_size > 5000
 
 
 def test_nothing_is_measured_twice(project, monkeypatch):

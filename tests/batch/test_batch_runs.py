@@ -15,7 +15,7 @@ from scanner_files import IR, dicom_series, save, save_image, signal
 
 import t1reg_classic as t1
 from t1reg_classic import io, pipeline
-from t1reg_classic.batch import run
+from t1reg_classic.batch import correcting
 from t1reg_classic.failures import without_paths
 from t1reg_classic.fitting import FitOptions
 
@@ -83,7 +83,7 @@ def test_resuming_reads_no_source_and_does_only_what_is_missing(tree, out, monke
         (out / "sources.csv").unlink()
         assert run_here(tree, out, overwrite=True).reused == 3
         assert len(table(out / "sources.csv")) == 3
-        forbid(patch, run, "search")
+        forbid(patch, correcting, "search")
         assert run_here(tree, out).reused == 3
     shutil.rmtree(whole_results(out)[1])
     assert (run_here(tree, out).made, numbers(out)) == (1, first)
