@@ -28,9 +28,11 @@ SHIPPED = Path(__file__).with_name("contours.onnx")
 # In coarser pixels an apex is too small to see, so a wider field takes a larger patch.
 _COARSEST_MM, _LARGEST_SIDE = 4.2, 320
 _CANDIDATES, _LEAST_PEAK = 3, 0.1
-_LEAST_CERTAINTY = 0.6
+_LEAST_CERTAINTY = 0.7
 # In pixels: any thinner, and the wall's labels could leave a gap.
 _THINNEST_WALL, _SMALLEST_CAVITY = 1.5, 0.8
+# The contours' mean distance from the true ones, by benchmarks/contours.py.
+_ERROR_PER_BLUR = 0.55
 # A true affine that gives a lead of this size multiplies the odds of its order by e.
 _LEAD_PER_LOG_ODDS = 0.05
 
@@ -149,7 +151,7 @@ def _heart(looks: tuple[Look, Look, Look], rings: tuple[Ring, Ring], geometry: G
         rv_inferior=second if log_odds > 0 else first,
         right_ventricle=in_voxels(tracing.trace_right_ventricle(looks[2], ring, septum)),
         level=level_at(float(np.mean([tracing.position_of(look, ring) for look in looks[1:]]))),
-        contour_doubt_mm=round(ring.blur_mm, 3),
+        contour_doubt_mm=round(_ERROR_PER_BLUR * ring.blur_mm, 3),
         swap_chance=round(float(1 / (1 + np.exp(abs(log_odds)))), 4),
     )
 

@@ -158,4 +158,4 @@ def loss_terms(logits: Tensor, batch: Batch) -> Tensor:
     side = entropy(Output.ANTERIOR, (-8 * turn.sin() * span / span.abs()).sigmoid(), around)
     error = logits[:, Output.POSITION :].sigmoid() - position.nan_to_num()
     level = (ventricle * position.isfinite() * error.abs()).mean()
-    return torch.stack([labels, septum, 0.2 * side, 0.5 * level])
+    return torch.stack([labels, septum, 0.2 * side, 1.5 * level])

@@ -47,7 +47,7 @@ def train(
     tasks: Iterator[Task],
     pool: Executor,
     recipe: Recipe,
-    advance: Callable[[int], None] = lambda steps: None,
+    advance: Callable[[int], object] = lambda steps: None,
 ) -> int:
     """Returns the number of steps taken."""
     device = torch.device(recipe.device)

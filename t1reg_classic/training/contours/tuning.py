@@ -57,7 +57,7 @@ def fine_tune(
     seed: int = 0,
     device: str = "auto",
     overwrite: bool = False,
-    advance: Callable[[int], None] = lambda steps: None,
+    advance: Callable[[int], object] = lambda steps: None,
 ) -> Tuned:
     """Train on the slices that a reader drew or accepted in review, and on any `labels`.
 
