@@ -64,9 +64,8 @@ def assess(
     if remeasure or motion is None:
         with suppress(InputError):  # too small or too short to register
             remaining = register(corrected)
-    scan = Scan(
-        corrected, maps, options or FitOptions(), motion, remaining, motion and motion.jacobian()
-    )
+    jacobian = motion.jacobian() if motion else None
+    scan = Scan(corrected, maps, options or FitOptions(), motion, remaining, jacobian)
 
     def judged(scan: Scan, known: Mapping[int, SliceQuality]) -> list[Judged]:
         return [

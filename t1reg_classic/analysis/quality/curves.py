@@ -74,7 +74,7 @@ class FittedSlice:
         few = replace(
             self.series,
             frames=samples[:, :, None],
-            geometry=Geometry.from_spacing((*samples.shape[:2], 1), 1),
+            geometry=Geometry.from_spacing((samples.shape[0], samples.shape[1], 1), 1),
             times_ms=self.times_ms,
             repetition_ms=None if repetition_ms is None else repetition_ms[self.index],
             signed=signed,

@@ -15,20 +15,20 @@ from .layout import WALL_SITES, Array, Layout, in_mm, row_medians
 
 # A site's own misfit holds its noise too, which is counted apart, and it lies mostly in the bright
 # late frames, which say least of T1.
-_OWN_MISFIT = 0.5
+_OWN_MISFIT = 0.4
 # Look-Locker trains that disagree have not recovered, which lowers T1 by more than the misfit
 # shows. Elsewhere a shared misfit is mostly the same in every scan of that protocol.
-_SHARED_MISFIT, _UNRECOVERED = 0.3, 0.8
+_SHARED_MISFIT, _UNRECOVERED = 0.3, 1.2
 # A shift that follows the inversion time looks like another T1, so no image shows it. Registration
 # leaves about this much of it, once the heart has moved by the second value or more.
-_HIDDEN_MM, _MOVED_MM = 0.36, 4.0
+_HIDDEN_MM, _MOVED_MM = 0.42, 4.0
 _EARLY_MS = 600  # the frames before about this time differ most from the rest
 # Frames this far from the others blur a wall whatever its T1, and need review.
 _APART_MM = 1.5
 _MEASURED_SHARE = 0.7  # the rest of a small measured shift is the measurement's own error
-# A wall this many pixels thick is as mixed with its neighbours as if it were drawn a tenth of a
+# A wall this many pixels thick is as mixed with its neighbours as if it were drawn this share of a
 # pixel off; the mixing grows with the square as it thins.
-_THIN_PIXELS = 3.0
+_THIN_PIXELS, _THIN_SHARE = 3.0, 0.15
 _CONTOUR_SHARE = 0.3  # of the doubt: one contour errs at a time, and the margins take up the rest
 _ALIKE_PCT = 5.0  # segments this alike may as well be swapped
 _UNKNOWN_PCT = 1.5 * PASS_PCT
@@ -75,7 +75,7 @@ def wall_errors(fitted: FittedSlice, layout: Layout, heart: Heart) -> dict[Cause
     shifted = [fitted.t1_ms(layout.points + mm * layout.normals) for mm in (step_mm, -step_mm)]
     per_mm = 100 * np.abs(np.array(shifted) / t1_ms - 1).mean(axis=0) / step_mm
     mixed_mm = (
-        0.1 * pixel_mm * (_THIN_PIXELS * pixel_mm / np.maximum(layout.wall_mm, pixel_mm / 2)) ** 2
+        _THIN_SHARE * pixel_mm * (_THIN_PIXELS * pixel_mm / np.maximum(layout.wall_mm, pixel_mm / 2)) ** 2
     )
 
     # Swapping the insertion points mirrors the segments about the middle of the septum.

@@ -66,8 +66,8 @@ def examine(scan: Scan, index: int, layout: Layout, heart: Heart | None) -> Find
     series, kept, scale = scan.series, scan.kept, scan.scale
     found: dict[Cause, Array] = {}
     figures: dict[str, float] = {}
-    fitted = scan.maps and FittedSlice(series, scan.maps, index, scan.options)
-    curves = fitted and SiteCurves.of(fitted, layout)
+    fitted = FittedSlice(series, scan.maps, index, scan.options) if scan.maps else None
+    curves = SiteCurves.of(fitted, layout) if fitted else None
     swell = np.zeros(kept.size)
 
     if scan.motion and scan.jacobian is not None:

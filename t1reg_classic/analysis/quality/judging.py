@@ -10,11 +10,12 @@ from ...maps import Maps
 from ...verdict import SegmentQuality, SliceQuality, Verdict
 from .layout import Array, Spacing, in_mm
 
-# At this standard error, a T1 has four chances in five of lying within 5%. Twice it fails.
-PASS_PCT = 4.0
+# At this standard error, a T1 has three chances in four of lying within 5%. Twice it fails.
+PASS_PCT = 4.5
 _COVERAGE = 2.0  # standard errors to an uncertainty
 _UNFITTED_SHARE = 0.3  # needs review: the pixels that fail are seldom like the rest
-_UNEVEN_SHARE = 0.15
+_UNEVEN_SHARE = 0.25  # of the spread that is not noise
+_UNSEEN_PCT = 1.0  # the error of a map that shows none, such as the bias of magnitudes
 _GRAIN = 4.0  # for a verdict that was stored without one; usual of interpolated images
 _MOST_PIXELS = 2000
 
@@ -42,7 +43,7 @@ _WORDS = {
     Cause.MISFIT: "The frames disagree, as with through-plane motion or an artefact",
     Cause.SEQUENCE: "The signal strays from a recovery curve, as at a fast heart rate",
     Cause.MOTION: "The frames are not aligned",
-    Cause.HIDDEN_MOTION: "The heart moved, and a third of a millimetre left would change T1",
+    Cause.HIDDEN_MOTION: "The heart moved, and half a millimetre left would change T1",
     Cause.FOLDING: "The correction folds the image over itself",
     Cause.FRAME: "T1 depends on a suspect frame",
     Cause.UNEVEN: "T1 varies so much that its median depends on where the borders lie",
@@ -120,7 +121,7 @@ def total_pct(errors: Errors) -> float:
 
 
 def uncertainty_pct(errors: Errors) -> float:
-    return _COVERAGE * total_pct(errors)
+    return _COVERAGE * float(np.hypot(total_pct(errors), _UNSEEN_PCT))
 
 
 def culprits(errors: Errors) -> list[Cause]:

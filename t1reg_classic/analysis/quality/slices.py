@@ -114,7 +114,8 @@ def _sites(layout: Layout, findings: Findings, spacing_mm: Spacing) -> tuple[Sit
 
 
 def _fit_figures(maps: Maps, index: int, region: Array, worst: Errors) -> dict[str, float]:
-    at = (*np.nonzero(region), index)
+    i, j = np.nonzero(region)
+    at = i, j, index
     fitted = maps.status[at] == Status.OK
     if not fitted.any():
         return {"fitted_pct": 0.0}
