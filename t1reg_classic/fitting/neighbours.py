@@ -23,7 +23,7 @@ def contradicted(t1_ms: _Array, sd_ms: _Array) -> tuple[_Array, _Array]:
 
 
 def _median(image: _Array) -> _Array:
-    """Over 3 x 3 pixels, by Paeth's sorting network: twenty times as fast as SciPy's filter."""
+    """Over 3 x 3 pixels, by Paeth's sorting network."""
     padded = np.pad(image, 1, "edge")
     low, middle, high = (
         (rows[:, :-2], rows[:, 1:-1], rows[:, 2:])
@@ -31,7 +31,11 @@ def _median(image: _Array) -> _Array:
     )
     lows = np.maximum(np.maximum(low[0], low[1]), low[2])
     highs = np.minimum(np.minimum(high[0], high[1]), high[2])
-    return _sorted(lows, _sorted(*middle)[1], highs)[1]
+    return _middle(lows, _middle(*middle), highs)
+
+
+def _middle(a: _Array, b: _Array, c: _Array) -> _Array:
+    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
 
 
 def _sorted(a: _Array, b: _Array, c: _Array) -> tuple[_Array, _Array, _Array]:

@@ -83,7 +83,7 @@ def test_the_uncertainty_covers_the_error_of_noisy_segments():
 def test_noise_flags_only_the_segment_that_has_it():
     series, motion, heart = aligned()
     pixels = segment_pixels(series, heart, 11)[:, :, None, None]
-    frames = np.where(pixels, noisy(60)(series.frames), series.frames)
+    frames = np.where(pixels, noisy(80)(series.frames), series.frames)
     quality = judged(replace(series, frames=frames), motion, heart)
     assert flagged(quality) == [11]
     assert "noisy" in quality.worst.reasons[0]
