@@ -2,6 +2,8 @@
 
 #include <cmath>
 #include <limits>
+#include <optional>
+#include <vector>
 
 #include "parallel.hpp"
 #include "scratch.hpp"
@@ -10,12 +12,24 @@ namespace t1moco {
 namespace {
 
 constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
-// The prefilter's memory falls below float precision within this many pixels.
+// Of the filter that turns samples into cubic B-spline coefficients (Unser 1993).
+constexpr float kPole = -0.26794919243f;
+// Its response falls below float precision within this many pixels.
 constexpr int kMargin = 12;
 
-// Turns each column into cubic B-spline coefficients (Unser 1993), a whole row at a time.
+// Along a row, as a convolution, which vectorises. `row` has kMargin more values at either end.
+void prefilter_row(const float* row, int width, float* out) {
+#pragma omp simd
+  for (int x = 0; x < width; ++x) {
+    float sum = 0;
+#pragma GCC unroll 12
+    for (int i = kMargin; i > 0; --i) sum = kPole * (sum + (row[x - i] + row[x + i]));
+    out[x] = (1 - kPole) / (1 + kPole) * (row[x] + sum);
+  }
+}
+
+// Along the columns, as a recursion, a whole row at a time.
 void prefilter_columns(float* data, int height, int width) {
-  constexpr float kPole = -0.26794919243f;
   for (int x = 0; x < width; ++x) data[x] *= 6 / (1 - kPole);
   for (int y = 1; y < height; ++y) {
     float* row = data + y * width;
@@ -34,45 +48,71 @@ class CubicImage {
  public:
   CubicImage(const float* image, Shape shape)
       : shape_(shape),
-        stride_(shape.width + 2 * kMargin),
-        coefficients_(stride_ * (shape.height + 2 * kMargin)) {
-    const int rows = shape.height + 2 * kMargin;
-    const Scratch turned(stride_ * rows);
+        stride_(shape.width + 3),
+        coefficients_(stride_ * (shape.height + 2 * kMargin)),
+        first_(shape.width),
+        weights_(8 * shape.width),
+        columns_(4 * shape.width) {
+    const int width = shape.width, rows = shape.height + 2 * kMargin;
+    std::vector<float> padded(stride_ + 2 * kMargin);
+    float* row = &padded[kMargin + 1];
     for (int y = 0; y < rows; ++y) {
-      const float* row = image + std::clamp(y - kMargin, 0, shape.height - 1) * shape.width;
-      // A missing sample takes its neighbour's value, so that it spreads no ripple.
-      const float* end = row + shape.width;
-      const float* first = std::find_if(row, end, [](float v) { return std::isfinite(v); });
-      float value = first == end ? 0 : *first;
-      for (int x = 0; x < stride_; ++x) {
-        const float sample = row[std::clamp(x - kMargin, 0, shape.width - 1)];
-        if (std::isfinite(sample)) value = sample;
-        turned[x * rows + y] = value;
-      }
+      std::copy_n(image + std::clamp(y - kMargin, 0, shape.height - 1) * width, width, row);
+      if (fill_gaps(row, width)) has_gaps_ = true;
+      std::fill(padded.data(), row, row[0]);
+      std::fill_n(row + width, kMargin + 2, row[width - 1]);
+      prefilter_row(row - 1, stride_, &coefficients_[y * stride_]);
     }
-    prefilter_columns(turned.get(), stride_, rows);
-    for (int y = 0; y < rows; ++y)
-      for (int x = 0; x < stride_; ++x) coefficients_[y * stride_ + x] = turned[x * rows + y];
     prefilter_columns(coefficients_.get(), rows, stride_);
   }
 
-  float operator()(float x, float y) const {
-    x = clamp_position(x, shape_.width);
-    y = clamp_position(y, shape_.height);
-    const int column = static_cast<int>(x), row = static_cast<int>(y);
-    float wx[4], wy[4], sums[4] = {};
-    cubic_weights(x - column, wx);
-    cubic_weights(y - row, wy);
-    const float* p = &coefficients_[(row + kMargin - 1) * stride_ + column + kMargin - 1];
-    for (int j = 0; j < 4; ++j)
-      for (int i = 0; i < 4; ++i) sums[i] += wy[j] * p[j * stride_ + i];
-    return wx[0] * sums[0] + wx[1] * sums[1] + wx[2] * sums[2] + wx[3] * sums[3];
+  bool has_gaps() const { return has_gaps_; }
+
+  // At as many positions as a row has. The three passes keep the first and last in whole vectors.
+  void sample(const float* xs, const float* ys, float* out) {
+    const int width = shape_.width, height = shape_.height, stride = stride_;
+    int* first = first_.data();
+    float *wx = weights_.data(), *wy = wx + 4 * width, *columns = columns_.data();
+#pragma omp simd
+    for (int p = 0; p < width; ++p) {
+      const float x = clamp_position(xs[p], width), y = clamp_position(ys[p], height);
+      const int column = static_cast<int>(x), row = static_cast<int>(y);
+      first[p] = (row + kMargin - 1) * stride + column;
+      cubic_weights(x - column, wx + p, width);
+      cubic_weights(y - row, wy + p, width);
+    }
+    typedef float Four __attribute__((vector_size(16), aligned(alignof(float))));
+    for (int p = 0; p < width; ++p) {
+      const float* top = &coefficients_[first[p]];
+      Four sum = {};
+      for (int j = 0; j < 4; ++j)
+        sum += wy[j * width + p] * *reinterpret_cast<const Four*>(top + j * stride);
+      *reinterpret_cast<Four*>(columns + 4 * p) = sum;
+    }
+#pragma omp simd
+    for (int p = 0; p < width; ++p) {
+      const auto term = [&](int i) { return wx[i * width + p] * columns[4 * p + i]; };
+      out[p] = term(0) + term(1) + term(2) + term(3);
+    }
   }
 
  private:
+  // A missing sample takes its neighbour's value, so that it spreads no ripple.
+  static bool fill_gaps(float* row, int width) {
+    const auto finite = [](float v) { return std::isfinite(v); };
+    if (std::count_if(row, row + width, finite) == width) return false;
+    const float* first = std::find_if(row, row + width, finite);
+    float value = first == row + width ? 0 : *first;
+    for (int x = 0; x < width; ++x) row[x] = value = finite(row[x]) ? row[x] : value;
+    return true;
+  }
+
   Shape shape_;
   int stride_;
+  bool has_gaps_ = false;
   Scratch coefficients_;
+  std::vector<int> first_;
+  std::vector<float> weights_, columns_;
 };
 
 }  // namespace
@@ -80,27 +120,39 @@ class CubicImage {
 void resample(const float* images, const float* field, Shape shape, Spacing spacing, bool cubic,
               bool extend, float* out) {
   parallel_for(shape.count, [=](int k) {
-    const auto start = k * shape.pixels();
-    const float *image = images + start, *ux = field + start, *uy = ux + shape.size();
-    const auto fill = [&](const auto& interpolate) {
-      for (int row = 0, p = 0; row < shape.height; ++row)
-        for (int column = 0; column < shape.width; ++column, ++p) {
-          const float x = column + ux[p] / spacing.x, y = row + uy[p] / spacing.y;
-          const bool inside = x >= -0.5f && x <= shape.width - 0.5f &&  //
-                              y >= -0.5f && y <= shape.height - 0.5f;
-          out[start + p] = inside || extend ? interpolate(x, y) : kNaN;
+    const int width = shape.width, height = shape.height;
+    const float* image = images + k * shape.pixels();
+    std::optional<CubicImage> spline;
+    if (cubic) spline.emplace(image, shape);
+    std::vector<float> positions(2 * width);
+    float *xs = positions.data(), *ys = xs + width;
+    for (int y = 0; y < height; ++y) {
+      const auto start = k * shape.pixels() + y * width;
+      const float *ux = field + start, *uy = ux + shape.size();
+      float* row = out + start;
+      int on_centres = 0;
+#pragma omp simd reduction(+ : on_centres)
+      for (int x = 0; x < width; ++x) {
+        xs[x] = x + ux[x] / spacing.x, ys[x] = y + uy[x] / spacing.y;
+        on_centres += (xs[x] == std::floor(xs[x])) & (ys[x] == std::floor(ys[x]));
+      }
+      if (spline) spline->sample(xs, ys, row);
+      if (!spline || spline->has_gaps() || on_centres)
+        for (int x = 0; x < width; ++x) {
+          const Bilinear at(xs[x], ys[x], shape);
+          const float plain = at(image);
+          // On a pixel centre the sample itself is exact, so no motion changes no value.
+          if (!spline || !(at.right || at.down)) row[x] = plain;
+          if (spline && !std::isfinite(plain)) row[x] = kNaN;
         }
-    };
-    const auto linear = [&](float x, float y) { return Bilinear(x, y, shape)(image); };
-    if (!cubic) return fill(linear);
-    const CubicImage spline(image, shape);
-    fill([&](float x, float y) {
-      const Bilinear at(x, y, shape);
-      const float plain = at(image);
-      if (!std::isfinite(plain)) return kNaN;
-      // On a pixel centre the sample itself is exact, so no motion changes no value.
-      return at.right || at.down ? spline(x, y) : plain;
-    });
+      if (extend) continue;
+#pragma omp simd
+      for (int x = 0; x < width; ++x) {
+        const bool inside = (xs[x] >= -0.5f) & (xs[x] <= width - 0.5f) &  //
+                            (ys[x] >= -0.5f) & (ys[x] <= height - 0.5f);
+        row[x] = inside ? row[x] : kNaN;
+      }
+    }
   });
 }
 

@@ -54,12 +54,12 @@ struct Bilinear {
 };
 
 // The cubic B-spline's weights for the four knots around a position, `t` past the second.
-inline void cubic_weights(float t, float weights[4]) {
+inline void cubic_weights(float t, float* weights, int stride) {
   const float s = 1 - t;
   weights[0] = s * s * s * (1.0f / 6);
-  weights[1] = 2.0f / 3 + t * t * (0.5f * t - 1);
-  weights[2] = 2.0f / 3 + s * s * (0.5f * s - 1);
-  weights[3] = t * t * t * (1.0f / 6);
+  weights[stride] = 2.0f / 3 + t * t * (0.5f * t - 1);
+  weights[2 * stride] = 2.0f / 3 + s * s * (0.5f * s - 1);
+  weights[3 * stride] = t * t * t * (1.0f / 6);
 }
 
 }  // namespace t1moco
