@@ -89,16 +89,16 @@ def measure(page, address, key, repeats):
         page.mouse.move(x + 5, y + 5, steps=3)
         page.mouse.up()
 
-    def press(name):
-        return lambda: page.keyboard.press(name)
+    def press(*names):
+        return lambda: [page.keyboard.press(name) for name in names]
 
     yield "Open the queue", [open_queue() for _ in range(repeats)]
     timed(lambda: page.goto(f"{address}#{key}"))
     for title, quantity, action in (
-        ("Exclude a segment", "native", press("1")),
+        ("Exclude a segment", "native", press("1", "1")),
         ("Drag a contour", "native", drag),
-        ("Exclude a native frame", "native", press("x")),
-        ("Exclude a post-contrast frame", "post", press("x")),
+        ("Exclude a native frame", "native", press("x", "1")),
+        ("Exclude a post-contrast frame", "post", press("x", "1")),
     ):
         page.locator(f".tile[data-quantity={quantity}]").nth(1).click()
         times = []

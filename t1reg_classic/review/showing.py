@@ -31,6 +31,7 @@ from .wording import in_words, sentence
 Json = dict[str, Any]
 # Ours: they part myocardium from blood at 1.5 T and at 3 T, and are the same for every patient.
 _RANGES = {"native": (400, 2000), "post": (100, 800), "ecv": (0, 80)}
+_ANY_TISSUE = {"native": (0, 2500), "post": (0, 1000)}
 _AIR: WeakKeyDictionary[Result, NDArray[np.bool_]] = WeakKeyDictionary()
 
 
@@ -40,16 +41,15 @@ def shown(out: Path, found: Measurement, pictures: Pictures, folders: Folders) -
     in_use = {one.name for one in slices if not one.why_not}
     failed = [row for row in SERIES.read(out, examination.results).values() if row.status != "done"]
     sources, notes = folders.within(examination.results), []
-    if any(one.partner for one in slices) and not (
-        examination.haematocrit or examination.synthetic
-    ):
+    has_haematocrit = examination.haematocrit or examination.synthetic
+    if any(one.partner for one in slices) and not has_haematocrit:
         notes.append("There is no ECV, since the manifest gives no haematocrit.")
     return {
         "key": examination.key,
         "study": examination.study,
         "patient": found.patient,
         "problems": [f"{row.result} has no result: {row.reason}" for row in failed],
-        "ranges": _RANGES,
+        "ranges": _RANGES if any(one.level for one in slices) else _RANGES | _ANY_TISSUE,
         "colours": lipari().ravel().tolist(),
         "folder": folders.of(examination.results),
         "slices": [
@@ -124,6 +124,8 @@ def _notes(one: Slice) -> Iterator[str]:
     if one.why_not and not one.is_rejected:
         advice = " Accept it, and not the other, to use it instead." * (one.why_not == REPEAT)
         yield f"This slice is not in patients.csv: {one.why_not}.{advice}"
+    if one.contours == "mask":
+        yield "The manifest's mask or points are used here. Editing the contours replaces them."
     fails = any(row["segment"] and row["verdict"] == Verdict.FAIL for row in one.table.rows)
     if fails and not (one.why_not or one.is_accepted):
         yield "Segments that fail are left out of patients.csv, unless you accept the slice."
@@ -138,14 +140,8 @@ def _rows(one: Slice) -> Iterator[Json]:
     ecv = {r["region"]: r for r in one.ecv.table.rows if r["slice"] == index} if one.ecv else {}
     exclusions = standing.segment_exclusions(index, one.level) if one.level else {}
     heart = _heart(one) if exclusions else None
-    left_out = (
-        {
-            r.segment: r.pixels
-            for r in regions_of(replace(heart, level=one.level), one.result.geometry)
-        }
-        if heart and one.level
-        else {}
-    )
+    whole = regions_of(replace(heart, level=one.level or "mid"), one.result.geometry) if heart else ()
+    left_out = {region.segment: region.pixels for region in whole}
     free = [part for part in one.scan.free_regions().slices if part.placed.slice_index == index]
     for part in [*one.table.slices, *free]:
         for region, row in zip(part.regions, part.rows, strict=True):

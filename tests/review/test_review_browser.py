@@ -2,10 +2,11 @@
 
 import shutil
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from cohorts import table
+from cohorts import FIT_ONLY, table
 from playwright.sync_api import expect, sync_playwright
 from reviews import HOSTILE, batch, patient, serving
 
@@ -110,7 +111,7 @@ def test_a_whole_review_outlives_a_kill_and_reaches_patients_csv(reader, out, ma
         inner = reader.contour("endocardium")
         reader.drag(inner[1], inner[1] + 0.6 * (inner.mean(axis=0) - inner[1]))
         shown = {"native": [reader.segment(number) for number in range(7, 13)]}
-        reader.press("ArrowRight", ",", ",", "x")
+        reader.press("ArrowRight", ",", ",", "x", "2")
         shown["post"] = [reader.segment(number) for number in range(7, 13)]
         frame = int(reader.page.locator(".frame.excluded").get_attribute("data-frame"))
         while "Quill" in reader.page.inner_text("body"):
@@ -128,7 +129,7 @@ def test_a_whole_review_outlives_a_kill_and_reaches_patients_csv(reader, out, ma
     assert after["ecv_global_pct"] not in {"", before["ecv_global_pct"]}
     assert after["review"] == "accepted"
     assert "Residual motion" in {row["reason"] for row in table(out / "exclusions.csv")}
-    assert decisions.standing(out / after["post_results"].split()[1]).excluded_frames == {frame: ""}
+    assert decisions.standing(out / after["post_results"].split()[1]).excluded_frames == {frame: "Mistriggering"}
     assert {entry.reader for entry in decisions.history(out)} == {"AB"}
 
 
@@ -145,7 +146,7 @@ def test_every_edit_has_its_key_and_can_be_undone(reader, out):
         def heart():
             return decisions.standing(folder).hearts[0]
 
-        reader.press("2")
+        reader.press("2", "1")
         assert reader.segment(8) == "✕"
         reader.press("p")
         expect(page.locator("[data-quantity=ecv]")).to_have_count(2)
@@ -182,6 +183,27 @@ def test_every_edit_has_its_key_and_can_be_undone(reader, out):
         reader.press("Escape", *"u" * 9)
         assert decisions.standing(folder).entries == ()
         assert page.inner_text("#segments") == numbers
+
+
+def test_decisions_on_a_changed_map_come_back_to_be_applied_or_discarded(reader, out, manifest):
+    page = reader.page
+    names = patient(out)["native_results"].split()[:2]
+    for name in names:
+        decisions.decide(out / name, decisions.ExcludeFrame(2), decisions.Accept())
+    options = replace(FIT_ONLY, fit=t1.fitting.FitOptions(efficiency_factor=1.035))
+    batch(manifest, out, options, overwrite=True)
+    with serving(out) as (_, address):
+        page.goto(address)
+        expect(page.locator("#queue-rows tr").first).to_contain_text("Map changed")
+        reader.press("Enter")
+        for row, choice in enumerate(("Apply them", "Discard them")):
+            reader.look_at("native", row)
+            expect(page.locator("#stale")).to_contain_text("Frame 2 excluded")
+            page.get_by_role("button", name=choice).click()
+            reader.settle()
+            expect(page.locator("#stale")).to_have_count(0)
+    now = [decisions.standing(out / name) for name in names]
+    assert [(own.state(0), [*own.excluded_frames]) for own in now] == [("accepted", [2]), ("open", [])]
 
 
 def test_text_stays_text_and_the_tables_follow_without_a_batch(reader, out):

@@ -6,15 +6,13 @@ import { receive } from "./navigation.js";
 import { current, isPending, sliceById, state, update } from "./state.js";
 
 export const LEVELS = ["basal", "mid", "apical"];
-const REASONS = [
-  "Residual motion",
-  "Through-plane motion",
-  "Mistriggering",
-  "Image artefact",
-  "Slice misplaced",
-  "Too noisy",
-  "Wall too thin",
-];
+const REASONS = {
+  slice: ["Residual motion", "Through-plane motion", "Mistriggering", "Image artefact", "Slice misplaced", "Too noisy"],
+  segment: ["Image artefact", "Partial volume", "Residual motion", "Outflow tract", "Focal lesion"],
+  frame: ["Through-plane motion", "Mistriggering", "Residual motion", "Image artefact"],
+};
+
+const why = (title, unit) => ask(title, REASONS[unit], "Or type another reason");
 
 // `body` is called when its turn comes, so that it sees what earlier keys did. Resolves to the
 // server's answer, or to undefined after a refusal.
@@ -63,23 +61,23 @@ export const acceptRest = () =>
   decideAll(() => state.examination.slices.filter(isPending).map((slice) => [slice, { kind: "accept" }]));
 
 export async function reject(slice) {
-  const reason = await ask("Why reject this slice?", REASONS, "Or type another reason");
+  const reason = await why("Why reject this slice?", "slice");
   if (reason) decide(slice, { kind: "reject", reason });
-  return reason;
 }
 
-export function toggleSegment(slice, segment) {
-  return decide(slice, ({ rows }) => {
-    const { excluded } = rows.find((row) => row.segment === segment) ?? {};
-    return excluded ? withdrawal(excluded) : { kind: "exclude segment", segment };
-  });
+export async function toggleSegment(slice, { segment, region, excluded }) {
+  if (excluded) return decide(slice, withdrawal(excluded));
+  const reason = await why(`Why exclude segment ${segment}, ${region}?`, "segment");
+  if (reason) decide(slice, { kind: "exclude segment", segment, reason });
 }
 
-export function toggleFrame(slice, frame) {
+export async function toggleFrame(slice, frame) {
   if (slice.fixed_frames.includes(frame)) return toast("This frame was left out when the result was made.");
   const decision = { kind: "exclude frame", frame };
   update({ playing: false, frame });
-  return decide(slice, (now) => (now.excluded_frames.includes(frame) ? withdrawal(decision) : decision));
+  if (slice.excluded_frames.includes(frame)) return decide(slice, withdrawal(decision));
+  const reason = await why(`Why exclude frame ${frame}?`, "frame");
+  if (reason) decide(slice, { ...decision, reason });
 }
 
 const after = (list, item) => list[(list.indexOf(item) + 1) % list.length];

@@ -56,8 +56,8 @@ function swap() {
 }
 
 function toggleSegment(key) {
-  const segment = current().rows[key - 1]?.segment;
-  if (segment) actions.toggleSegment(current(), segment);
+  const row = current().rows[key - 1];
+  if (row?.segment) actions.toggleSegment(current(), row);
 }
 
 function pausedStep(key) {

@@ -27,7 +27,7 @@ export function ask(title, options, placeholder, text = "") {
       ),
     );
     input.onkeydown = (event) => {
-      const option = !input.value && options[event.key - 1];
+      const option = !input.value && !event.repeat && options[event.key - 1];
       if (option || event.key === "Enter") {
         event.preventDefault();
         event.stopPropagation();

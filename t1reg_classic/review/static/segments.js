@@ -7,8 +7,12 @@ import { current, onChange, state, update } from "./state.js";
 function rowOf(slice, row, key, hasEcv) {
   const region = slice.regions.find(({ name }) => name === row.region && row.free);
   const name = row.segment ? row.region.split(" ").at(-1) : row.region;
+  const toggle = (event) => {
+    event.preventDefault(); // the box changes with the server's answer
+    toggleSegment(slice, row);
+  };
   const control = row.segment
-    ? html("input", { type: "checkbox", checked: !row.excluded, title: `Use this segment (${key})`, onchange: () => toggleSegment(slice, row.segment) })
+    ? html("input", { type: "checkbox", checked: !row.excluded, title: `Use this segment (${key})`, onclick: toggle })
     : region && html("button", { class: "quiet", title: "Delete this region", onclick: () => decide(slice, withdrawal(region)) }, "✕");
   return html(
     "tr",
