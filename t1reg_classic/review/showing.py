@@ -65,7 +65,7 @@ def _slice(one: Slice, pictures: Pictures, source: str) -> Json:
     quality, numbers = result.meta.quality.slices[index], result.meta.acquisition.numbers
     series = f"Series {numbers[0]}" if numbers else source
     heart, found = _heart(one), one.scan.automatic.hearts[index]
-    focus = found or heart  # the view stays where it is while contours are edited
+    focus = heart and (found or heart)  # the view stays where it is while contours are edited
     is_native = one.contrast != "post"
     decided = [e for e in standing.on(index) if not isinstance(e.decision, Comment)]
     return {
@@ -140,7 +140,9 @@ def _rows(one: Slice) -> Iterator[Json]:
     ecv = {r["region"]: r for r in one.ecv.table.rows if r["slice"] == index} if one.ecv else {}
     exclusions = standing.segment_exclusions(index, one.level) if one.level else {}
     heart = _heart(one) if exclusions else None
-    whole = regions_of(replace(heart, level=one.level or "mid"), one.result.geometry) if heart else ()
+    whole = (
+        regions_of(replace(heart, level=one.level or "mid"), one.result.geometry) if heart else ()
+    )
     left_out = {region.segment: region.pixels for region in whole}
     free = [part for part in one.scan.free_regions().slices if part.placed.slice_index == index]
     for part in [*one.table.slices, *free]:

@@ -129,7 +129,9 @@ def test_a_whole_review_outlives_a_kill_and_reaches_patients_csv(reader, out, ma
     assert after["ecv_global_pct"] not in {"", before["ecv_global_pct"]}
     assert after["review"] == "accepted"
     assert "Residual motion" in {row["reason"] for row in table(out / "exclusions.csv")}
-    assert decisions.standing(out / after["post_results"].split()[1]).excluded_frames == {frame: "Mistriggering"}
+    assert decisions.standing(out / after["post_results"].split()[1]).excluded_frames == {
+        frame: "Mistriggering"
+    }
     assert {entry.reader for entry in decisions.history(out)} == {"AB"}
 
 
@@ -160,8 +162,6 @@ def test_every_edit_has_its_key_and_can_be_undone(reader, out):
         reader.press("Shift+ArrowDown")
         assert np.linalg.norm(heart().centre - found.centre) == pytest.approx(0.5, abs=0.02)
         assert (reader.contour("endocardium") - inner)[:, 1].min() > 1
-        reader.press("Delete")
-        assert heart() is None
 
         reader.press("d")
         reader.click(*inner)
@@ -179,6 +179,8 @@ def test_every_edit_has_its_key_and_can_be_undone(reader, out):
         pool, blood = (page.inner_text(f"[data-region={name}] .t1") for name in ("pool", "blood"))
         assert float(pool) == pytest.approx(float(blood), rel=0.03)
 
+        reader.press("Delete")
+        assert heart() is None
         reader.press("r")
         reader.press("Escape", *"u" * 9)
         assert decisions.standing(folder).entries == ()
@@ -203,7 +205,10 @@ def test_decisions_on_a_changed_map_come_back_to_be_applied_or_discarded(reader,
             reader.settle()
             expect(page.locator("#stale")).to_have_count(0)
     now = [decisions.standing(out / name) for name in names]
-    assert [(own.state(0), [*own.excluded_frames]) for own in now] == [("accepted", [2]), ("open", [])]
+    assert [(own.state(0), [*own.excluded_frames]) for own in now] == [
+        ("accepted", [2]),
+        ("open", []),
+    ]
 
 
 def test_text_stays_text_and_the_tables_follow_without_a_batch(reader, out):

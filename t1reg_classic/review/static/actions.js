@@ -7,7 +7,14 @@ import { current, isPending, sliceById, state, update } from "./state.js";
 
 export const LEVELS = ["basal", "mid", "apical"];
 const REASONS = {
-  slice: ["Residual motion", "Through-plane motion", "Mistriggering", "Image artefact", "Slice misplaced", "Too noisy"],
+  slice: [
+    "Residual motion",
+    "Through-plane motion",
+    "Mistriggering",
+    "Image artefact",
+    "Slice misplaced",
+    "Too noisy",
+  ],
   segment: ["Image artefact", "Partial volume", "Residual motion", "Outflow tract", "Focal lesion"],
   frame: ["Through-plane motion", "Mistriggering", "Residual motion", "Image artefact"],
 };
@@ -48,7 +55,9 @@ export function decideAll(choose) {
 
 // `decision` may be a function of the slice as it is by then.
 export const decide = ({ id }, decision) =>
-  decideAll(() => [[sliceById(id), typeof decision === "function" ? decision(sliceById(id)) : decision]]);
+  decideAll(() => [
+    [sliceById(id), typeof decision === "function" ? decision(sliceById(id)) : decision],
+  ]);
 
 export const withdrawal = (decision) => ({ kind: "withdraw", decision });
 
@@ -58,7 +67,9 @@ export function setHeart(slice, heart) {
 }
 
 export const acceptRest = () =>
-  decideAll(() => state.examination.slices.filter(isPending).map((slice) => [slice, { kind: "accept" }]));
+  decideAll(() =>
+    state.examination.slices.filter(isPending).map((slice) => [slice, { kind: "accept" }]),
+  );
 
 export async function reject(slice) {
   const reason = await why("Why reject this slice?", "slice");
@@ -72,7 +83,8 @@ export async function toggleSegment(slice, { segment, region, excluded }) {
 }
 
 export async function toggleFrame(slice, frame) {
-  if (slice.fixed_frames.includes(frame)) return toast("This frame was left out when the result was made.");
+  if (slice.fixed_frames.includes(frame))
+    return toast("This frame was left out when the result was made.");
   const decision = { kind: "exclude frame", frame };
   update({ playing: false, frame });
   if (slice.excluded_frames.includes(frame)) return decide(slice, withdrawal(decision));
@@ -82,7 +94,8 @@ export async function toggleFrame(slice, frame) {
 
 const after = (list, item) => list[(list.indexOf(item) + 1) % list.length];
 
-export const nextLevel = () => decide(current(), ({ level }) => ({ kind: "level", level: after(LEVELS, level) }));
+export const nextLevel = () =>
+  decide(current(), ({ level }) => ({ kind: "level", level: after(LEVELS, level) }));
 
 export const nextPartner = () =>
   decide(current(), ({ candidates, partner }) => ({
@@ -92,5 +105,10 @@ export const nextPartner = () =>
 
 export async function undo() {
   const answer = await send("undo", () => ({}));
-  if (answer) toast(answer.undone.length ? `Undone: ${[...new Set(answer.undone)].join("; ")}` : "Nothing to undo here.");
+  if (answer)
+    toast(
+      answer.undone.length
+        ? `Undone: ${[...new Set(answer.undone)].join("; ")}`
+        : "Nothing to undo here.",
+    );
 }

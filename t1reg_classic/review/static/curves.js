@@ -2,7 +2,10 @@
 
 export const distance = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
 
-export const shifted = (point, by, share = 1) => [point[0] + share * by[0], point[1] + share * by[1]];
+export const shifted = (point, by, share = 1) => [
+  point[0] + share * by[0],
+  point[1] + share * by[1],
+];
 
 export const offset = (from, to) => [to[0] - from[0], to[1] - from[1]];
 
@@ -12,7 +15,9 @@ export const centre = (points) =>
 // The length along the curve up to each point, and then the whole length.
 function lengths(points) {
   const sums = [0];
-  points.forEach((point, n) => sums.push(sums[n] + distance(point, points[(n + 1) % points.length])));
+  points.forEach((point, n) =>
+    sums.push(sums[n] + distance(point, points[(n + 1) % points.length])),
+  );
   return sums;
 }
 
@@ -20,7 +25,10 @@ export function evenlySpaced(points, count) {
   const sums = lengths(points);
   return Array.from({ length: count }, (_, k) => {
     const along = (k * sums.at(-1)) / count;
-    const n = Math.min(sums.findLastIndex((sum) => sum <= along), points.length - 1);
+    const n = Math.min(
+      sums.findLastIndex((sum) => sum <= along),
+      points.length - 1,
+    );
     const share = (along - sums[n]) / (sums[n + 1] - sums[n] || 1);
     return shifted(points[n], offset(points[n], points[(n + 1) % points.length]), share);
   });

@@ -23,7 +23,12 @@ export function ask(title, options, placeholder, text = "") {
     put(
       $("#ask .options"),
       options.map((option, n) =>
-        html("button", { type: "button", onclick: () => answer(option) }, html("kbd", {}, n + 1), option),
+        html(
+          "button",
+          { type: "button", onclick: () => answer(option) },
+          html("kbd", {}, n + 1),
+          option,
+        ),
       ),
     );
     input.onkeydown = (event) => {

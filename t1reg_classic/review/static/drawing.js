@@ -14,8 +14,14 @@ const PROMPTS = {
   epicardium: ["Epicardium", HOW],
   right_ventricle: ["Right ventricle", `${HOW} Delete removes it.`],
   region: ["Free region", HOW],
-  rv_anterior: ["Anterior RV insertion", "Click where the right ventricle meets the anterior wall."],
-  rv_inferior: ["Inferior RV insertion", "Click where the right ventricle meets the inferior wall."],
+  rv_anterior: [
+    "Anterior RV insertion",
+    "Click where the right ventricle meets the anterior wall.",
+  ],
+  rv_inferior: [
+    "Inferior RV insertion",
+    "Click where the right ventricle meets the inferior wall.",
+  ],
 };
 export const WHOLE_HEART = ["endocardium", "epicardium", "rv_anterior", "rv_inferior"];
 
@@ -40,7 +46,8 @@ export function trace(point) {
 
 export function closeContour() {
   const { points, freehand, steps } = state.tool;
-  if (points.length < 3) return update({ tool: { ...state.tool, points: freehand ? [] : points, freehand: false } });
+  if (points.length < 3)
+    return update({ tool: { ...state.tool, points: freehand ? [] : points, freehand: false } });
   const knots = steps[0].endsWith("cardium") ? FREEHAND_KNOTS : POINTS;
   finishStep(evenlySpaced(through(freehand ? evenlySpaced(points, knots) : points), POINTS));
 }
@@ -50,10 +57,12 @@ export async function finishStep(value) {
   const { replaces } = state.tool;
   const parts = { ...state.tool.parts, [step]: value };
   const slice = current();
-  if (steps.length) return update({ tool: { steps, replaces, parts, points: [], freehand: false } });
+  if (steps.length)
+    return update({ tool: { steps, replaces, parts, points: [], freehand: false } });
   if (step !== "region") {
     update({ tool: null, contours: true });
-    const kept = replaces.length > 1 ? { right_ventricle: [], level: slice.level ?? "mid" } : shownHeart();
+    const kept =
+      replaces.length > 1 ? { right_ventricle: [], level: slice.level ?? "mid" } : shownHeart();
     return setHeart(slice, { ...kept, ...parts });
   }
   let number = 1;

@@ -38,8 +38,11 @@ class Stack {
     const planes = this.codes.length / (this.width * this.height);
     const steps = Array.from({ length: 41 }, (_, n) => n / 20 - 1);
     return (this.foundPeaks ??= Array.from({ length: planes }, (_, plane) => {
-      const sample = (u, v) => this.value([centre[0] + u * reach[0], centre[1] + v * reach[1]], plane) ?? 0;
-      return Float32Array.from(steps.flatMap((u) => steps.map((v) => sample(u, v)))).sort().at(-25);
+      const sample = (u, v) =>
+        this.value([centre[0] + u * reach[0], centre[1] + v * reach[1]], plane) ?? 0;
+      return Float32Array.from(steps.flatMap((u) => steps.map((v) => sample(u, v))))
+        .sort()
+        .at(-25);
     }));
   }
 
@@ -54,7 +57,8 @@ class Stack {
     for (let n = 0; n < width * height; n++) {
       image.data[4 * n + 3] = 255;
       if (codes[n] === MISSING) continue;
-      const at = 3 * Math.max(0, Math.min(255, ((this.offset + this.step * codes[n] - low) * gain) | 0));
+      const at =
+        3 * Math.max(0, Math.min(255, ((this.offset + this.step * codes[n] - low) * gain) | 0));
       for (let c = 0; c < 3; c++) image.data[4 * n + c] = table[at + c];
     }
     const canvas = new OffscreenCanvas(width, height);

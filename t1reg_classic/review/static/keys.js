@@ -4,7 +4,15 @@ import { COMMANDS } from "./commands.js";
 import { $, capital, html, put } from "./dom.js";
 import { onChange, state } from "./state.js";
 
-const NAMES = { ArrowUp: "↑", ArrowDown: "↓", ArrowLeft: "←", ArrowRight: "→", " ": "Space", Delete: "Del", Enter: "⏎" };
+const NAMES = {
+  ArrowUp: "↑",
+  ArrowDown: "↓",
+  ArrowLeft: "←",
+  ArrowRight: "→",
+  " ": "Space",
+  Delete: "Del",
+  Enter: "⏎",
+};
 const MOUSE = [
   ["Drag a contour", "Reshape it; with Shift, more finely"],
   ["Drag A or I", "Move the anterior or inferior insertion point"],
@@ -15,7 +23,11 @@ const MOUSE = [
 ];
 const commands = Object.assign({}, ...Object.values(COMMANDS));
 
-const keyName = (key) => key.split("+").map((part) => NAMES[part] ?? capital(part)).join("+");
+const keyName = (key) =>
+  key
+    .split("+")
+    .map((part) => NAMES[part] ?? capital(part))
+    .join("+");
 
 function keyOf(event) {
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
@@ -29,7 +41,8 @@ function onKey(event) {
   if (target.matches("textarea, select, input")) return event.key === "Escape" && target.blur();
   if (target.matches("button, a") && ["Enter", " "].includes(event.key)) return;
   const key = keyOf(event);
-  const { run } = Object.values(commands).find(({ keys, when }) => keys.includes(key) && when()) ?? {};
+  const { run } =
+    Object.values(commands).find(({ keys, when }) => keys.includes(key) && when()) ?? {};
   if (!run) return;
   event.preventDefault();
   // Holding Enter or A must not accept what nobody has seen.
@@ -40,7 +53,8 @@ function drawButtons() {
   for (const button of document.querySelectorAll("[data-command]")) {
     const { keys, button: text, when, help } = commands[button.dataset.command];
     const words = typeof text === "function" ? text() : text;
-    if (button.firstChild?.data !== words) put(button, words, !button.matches(".short") && html("kbd", {}, keyName(keys[0])));
+    if (button.firstChild?.data !== words)
+      put(button, words, !button.matches(".short") && html("kbd", {}, keyName(keys[0])));
     if (help) button.title = `${help} (${keyName(keys[0])})`;
     if (button.closest("#examination")) button.disabled = !when();
   }
@@ -48,11 +62,26 @@ function drawButtons() {
 
 function drawHelp() {
   const section = (title, rows) =>
-    html("section", {}, html("h3", {}, title), html("dl", {}, rows.map(([keys, text]) => [html("dt", {}, keys), html("dd", {}, text)])));
-  const caps = (keys) => (keys.length > 2 ? [`${keyName(keys[0])} … ${keyName(keys.at(-1)).at(-1)}`] : keys.map(keyName));
+    html(
+      "section",
+      {},
+      html("h3", {}, title),
+      html(
+        "dl",
+        {},
+        rows.map(([keys, text]) => [html("dt", {}, keys), html("dd", {}, text)]),
+      ),
+    );
+  const caps = (keys) =>
+    keys.length > 2 ? [`${keyName(keys[0])} … ${keyName(keys.at(-1)).at(-1)}`] : keys.map(keyName);
   const sections = Object.entries(COMMANDS).map(([title, own]) =>
-    section(title, Object.values(own).filter(({ help }) => help).map(({ keys, help }) =>
-      [caps(keys).map((cap) => html("kbd", {}, cap)), help])));
+    section(
+      title,
+      Object.values(own)
+        .filter(({ help }) => help)
+        .map(({ keys, help }) => [caps(keys).map((cap) => html("kbd", {}, cap)), help]),
+    ),
+  );
   put($("#help div"), sections, section("Mouse", MOUSE));
   $("#help").onclick = () => $("#help").close();
 }
@@ -65,7 +94,10 @@ export function startKeys() {
     const name = target.closest("[data-command]")?.dataset.command;
     if (name && !state.leaving && commands[name].when()) commands[name].run();
   });
-  document.addEventListener("change", ({ target }) => target.matches("select, [type=number]") && target.blur());
+  document.addEventListener(
+    "change",
+    ({ target }) => target.matches("select, [type=number]") && target.blur(),
+  );
   onChange(drawButtons, ["examination", "selected", "playing", "frame", "tool"]);
   drawButtons();
   drawHelp();

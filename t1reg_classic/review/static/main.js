@@ -13,6 +13,11 @@ startStage();
 startKeys();
 addEventListener("popstate", follow);
 addEventListener("resize", () => update({ selected: state.selected }));
-document.addEventListener("visibilitychange", () => (document.hidden ? document.activeElement.blur() : refresh()));
-addEventListener("beforeunload", (event) => "busy" in document.body.dataset && event.preventDefault());
+document.addEventListener("visibilitychange", () =>
+  document.hidden ? document.activeElement.blur() : refresh(),
+);
+addEventListener(
+  "beforeunload",
+  (event) => "busy" in document.body.dataset && event.preventDefault(),
+);
 follow();

@@ -18,7 +18,9 @@ function showScreen(screen) {
 const mapsOf = (examination) =>
   Promise.all(
     examination.slices.flatMap((slice) =>
-      [slice.t1, slice.ecv].filter(Boolean).map((address) => withStack(address, slice.shape, () => {})),
+      [slice.t1, slice.ecv]
+        .filter(Boolean)
+        .map((address) => withStack(address, slice.shape, () => {})),
     ),
   );
 
@@ -83,15 +85,24 @@ export function grid() {
   const rows = [];
   for (const slice of slices.filter(({ contrast }) => contrast === "native")) {
     const isShown = rows.some(({ tiles }) => tiles.post === slice.partner);
-    rows.push({ slice, tiles: { native: slice.id, post: !isShown && slice.partner, ecv: slice.ecv && slice.id } });
+    rows.push({
+      slice,
+      tiles: { native: slice.id, post: !isShown && slice.partner, ecv: slice.ecv && slice.id },
+    });
   }
-  for (const slice of slices.filter(({ id, contrast }) => contrast === "post" && !rows.some(({ tiles }) => tiles.post === id))) {
-    const row = rows.find((own) => own.slice.level && own.slice.level === slice.level && !own.tiles.post);
+  for (const slice of slices.filter(
+    ({ id, contrast }) => contrast === "post" && !rows.some(({ tiles }) => tiles.post === id),
+  )) {
+    const row = rows.find(
+      (own) => own.slice.level && own.slice.level === slice.level && !own.tiles.post,
+    );
     if (row) row.tiles.post = slice.id;
     else rows.push({ slice, tiles: { post: slice.id } });
   }
   rows.sort((a, b) => slices.indexOf(a.slice) - slices.indexOf(b.slice));
-  const columns = ["native", "post", "ecv"].filter((quantity) => rows.some(({ tiles }) => tiles[quantity]));
+  const columns = ["native", "post", "ecv"].filter((quantity) =>
+    rows.some(({ tiles }) => tiles[quantity]),
+  );
   return { rows, columns };
 }
 

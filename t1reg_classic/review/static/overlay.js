@@ -13,13 +13,17 @@ const polygon = (matrix, points, attributes, tag = "polygon") =>
 export const label = ([x, y], text, kind) => svg("text", { x, y, class: kind }, text);
 
 export const outlines = (matrix, heart) =>
-  CONTOURS.map((name) => heart?.[name]?.length > 0 && polygon(matrix, heart[name], { class: ["line", name] }));
+  CONTOURS.map(
+    (name) => heart?.[name]?.length > 0 && polygon(matrix, heart[name], { class: ["line", name] }),
+  );
 
 // Unseen shapes that take the pointer. Their `data-part` says what a drag moves.
 export function grips(matrix, heart) {
   return [
     polygon(matrix, heart.endocardium, { class: "body", "data-part": "heart" }),
-    CONTOURS.map((name) => polygon(matrix, heart[name], { class: ["grip", name], "data-part": name })),
+    CONTOURS.map((name) =>
+      polygon(matrix, heart[name], { class: ["grip", name], "data-part": name }),
+    ),
   ];
 }
 
@@ -43,18 +47,26 @@ export function segments(matrix, slice, hovered) {
   const inner = slice.heart?.endocardium.map((point) => mapped(matrix, point));
   return slice.rows.map((row) => {
     const marked = row.pixels.length > 0 && (row.excluded || row.region === hovered);
-    const tint = marked && svg("path", {
-      d: row.pixels.map(([i, j]) => `M${i - 0.5} ${j - 0.5}h1v1h-1z`).join(""),
-      transform: matrix.toString(),
-      class: row.excluded ? "excluded" : "hovered",
-    });
+    const tint =
+      marked &&
+      svg("path", {
+        d: row.pixels.map(([i, j]) => `M${i - 0.5} ${j - 0.5}h1v1h-1z`).join(""),
+        transform: matrix.toString(),
+        class: row.excluded ? "excluded" : "hovered",
+      });
     if (!row.segment || !ring || !row.pixels.length) return tint;
     const middle = centre(inner);
     const angle = (point) => Math.atan2(point[1] - middle[1], point[0] - middle[0]);
     const turn = (point, from) => ((angle(point) - from + 3 * Math.PI) % (2 * Math.PI)) - Math.PI;
     const along = (points, towards, beyond = 0) => {
-      const nearest = points.reduce((a, b) => (Math.abs(turn(a, towards)) < Math.abs(turn(b, towards)) ? a : b));
-      return shifted(middle, [Math.cos(towards), Math.sin(towards)], distance(middle, nearest) + beyond);
+      const nearest = points.reduce((a, b) =>
+        Math.abs(turn(a, towards)) < Math.abs(turn(b, towards)) ? a : b,
+      );
+      return shifted(
+        middle,
+        [Math.cos(towards), Math.sin(towards)],
+        distance(middle, nearest) + beyond,
+      );
     };
     const pixels = row.pixels.map((point) => mapped(matrix, point));
     const own = angle(centre(pixels));
@@ -70,7 +82,11 @@ export function segments(matrix, slice, hovered) {
 export const freeRegions = (matrix, slice) =>
   slice.regions.map(({ name, contour }) => [
     polygon(matrix, contour, { class: ["line", "region"] }),
-    polygon(matrix, contour, { class: ["grip", "region"], "data-part": "region", "data-name": name }),
+    polygon(matrix, contour, {
+      class: ["grip", "region"],
+      "data-part": "region",
+      "data-name": name,
+    }),
     label(mapped(matrix, centre(contour)), name, "name"),
   ]);
 
@@ -80,13 +96,20 @@ export function drawing(matrix, { steps, parts, points, freehand }) {
   return [
     outlines(matrix, parts),
     insertions(matrix, parts),
-    freehand || points.length < 3 ? polygon(matrix, points, kind, "polyline") : polygon(matrix, through(points), kind),
+    freehand || points.length < 3
+      ? polygon(matrix, points, kind, "polyline")
+      : polygon(matrix, through(points), kind),
     !freehand && dots.map(([cx, cy]) => svg("circle", { cx, cy, r: 2.5, class: "dot" })),
   ];
 }
 
 export function sides(slice) {
   const [near, middle, far] = [12, SIDE / 2, SIDE - 12];
-  const places = [[near, middle], [far, middle], [middle, near], [middle, far]];
+  const places = [
+    [near, middle],
+    [far, middle],
+    [middle, near],
+    [middle, far],
+  ];
   return slice.view.edges.map((side, n) => label(places[n], side, "side"));
 }

@@ -19,7 +19,8 @@ function tile(id, row, quantity, paintings) {
   const value = quantity === "ecv" ? wall?.ecv_pct : wall?.t1_ms;
   const address = mapAddress(slice, quantity);
   paintings.push(() => {
-    const paint = (stack) => (address ? paintMap(stack, quantity) : paintFrame(stack, slice, slice.order.at(-1)));
+    const paint = (stack) =>
+      address ? paintMap(stack, quantity) : paintFrame(stack, slice, slice.order.at(-1));
     viewer.show(slice, framing(slice, 1.55), address ?? slice.frames, paint);
     put(viewer.layer, state.contours && outlines(viewer.matrix, slice.heart));
   });
@@ -28,10 +29,25 @@ function tile(id, row, quantity, paintings) {
   const { unit, digits } = QUANTITIES[quantity];
   return html(
     "button",
-    { class: ["tile", verdict, slice.state], "aria-current": String(chosen), "data-slice": id, "data-quantity": quantity, onclick: () => select(id, quantity) },
+    {
+      class: ["tile", verdict, slice.state],
+      "aria-current": String(chosen),
+      "data-slice": id,
+      "data-quantity": quantity,
+      onclick: () => select(id, quantity),
+    },
     viewer.box,
-    quantity !== "ecv" && MARKS[slice.state] && html("span", { class: "mark", title: capital(slice.state) }, MARKS[slice.state]),
-    html("span", { class: "value" }, html("i", { class: "dot" }), value == null ? capital(slice.state === "rejected" ? "rejected" : "") : `${figure(value, digits)} ${unit}`),
+    quantity !== "ecv" &&
+      MARKS[slice.state] &&
+      html("span", { class: "mark", title: capital(slice.state) }, MARKS[slice.state]),
+    html(
+      "span",
+      { class: "value" },
+      html("i", { class: "dot" }),
+      value == null
+        ? capital(slice.state === "rejected" ? "rejected" : "")
+        : `${figure(value, digits)} ${unit}`,
+    ),
   );
 }
 
@@ -44,7 +60,12 @@ function draw() {
     box,
     columns.map((quantity) => html("h3", {}, HEADINGS[quantity])),
     rows.map(({ slice, tiles }, row) => [
-      html("h4", {}, slice.level ? capital(slice.level) : "No heart", slice.why_not && html("small", { title: slice.why_not }, "not used")),
+      html(
+        "h4",
+        {},
+        slice.level ? capital(slice.level) : slice.t1 ? "No heart" : "No map",
+        slice.why_not && html("small", { title: slice.why_not }, "not used"),
+      ),
       columns.map((quantity) => tile(tiles[quantity], row, quantity, paintings)),
     ]),
   );

@@ -18,7 +18,8 @@ function reshaping(part, grip) {
     move(by, event) {
       const reach = event.shiftKey ? FINE_REACH : REACH;
       if (part === "heart") update({ draft: movedHeart(heart, by) });
-      else if (part.startsWith("rv_")) update({ draft: { ...heart, [part]: shifted(heart[part], by) } });
+      else if (part.startsWith("rv_"))
+        update({ draft: { ...heart, [part]: shifted(heart[part], by) } });
       else update({ draft: { ...heart, [part]: pulled(heart[part], grip, by, reach) } });
     },
     end: (moved) => moved && state.draft && setHeart(slice, state.draft),
@@ -54,12 +55,15 @@ function sketching(viewer, start) {
 
 function panning() {
   const camera = cameraOf(current());
-  return { move: (by) => update({ camera: { ...camera, centre: shifted(camera.centre, by, -1) } }) };
+  return {
+    move: (by) => update({ camera: { ...camera, centre: shifted(camera.centre, by, -1) } }),
+  };
 }
 
 function gestureOf(viewer, event, setWindow) {
   const { part, name } = event.target.closest("[data-part]")?.dataset ?? {};
-  if (event.button === 2) return { move: (_, { movementX, movementY }) => setWindow(movementX / 400, movementY / 400) };
+  if (event.button === 2)
+    return { move: (_, { movementX, movementY }) => setWindow(movementX / 400, movementY / 400) };
   if (event.button === 0 && state.tool) return sketching(viewer, viewer.voxelAt(event));
   if (event.button !== 0 || !part) return panning();
   return part === "region" ? movingRegion(name) : reshaping(part, viewer.voxelAt(event));
@@ -74,8 +78,10 @@ export function attachPointer(viewer, setWindow) {
     let moved = false;
     box.setPointerCapture(first.pointerId);
     box.onpointermove = (event) => {
-      moved ||= Math.hypot(event.clientX - first.clientX, event.clientY - first.clientY) > CLICK_PIXELS;
-      if (moved && current()?.id === id) gesture.move(offset(viewer.voxelAt(first), viewer.voxelAt(event)), event);
+      moved ||=
+        Math.hypot(event.clientX - first.clientX, event.clientY - first.clientY) > CLICK_PIXELS;
+      if (moved && current()?.id === id)
+        gesture.move(offset(viewer.voxelAt(first), viewer.voxelAt(event)), event);
     };
     box.onpointerup = box.onpointercancel = () => {
       box.onpointermove = box.onpointerup = box.onpointercancel = null;

@@ -34,12 +34,15 @@ export async function loadQueue() {
   state.reader ||= queue.reader;
   $("#reader").value = state.reader;
   put($("#cohort"), queue.name);
-  visiting = all.filter(matches(STATES[filter.state], VERDICTS[filter.verdict])).map((row) => row.key);
+  visiting = all
+    .filter(matches(STATES[filter.state], VERDICTS[filter.verdict]))
+    .map((row) => row.key);
 }
 
 function matches(...tests) {
   const words = $("#search").value.toLowerCase().trim();
-  const named = (row) => [row.study, row.folder, row.reason].join("\n").toLowerCase().includes(words);
+  const named = (row) =>
+    [row.study, row.folder, row.reason].join("\n").toLowerCase().includes(words);
   return (row) => tests.every((test) => test(row)) && (!words || named(row));
 }
 
@@ -50,9 +53,17 @@ function choices(name, tests, other) {
       filter[name] = title;
       showQueue();
     };
-    const rare = ["Map changed", "With rejections", "Failed"].includes(title) && title !== filter[name];
-    return (count > 0 || !rare) &&
-      html("button", { "aria-pressed": String(filter[name] === title), onclick }, title, html("small", {}, count.toLocaleString()));
+    const rare =
+      ["Map changed", "With rejections", "Failed"].includes(title) && title !== filter[name];
+    return (
+      (count > 0 || !rare) &&
+      html(
+        "button",
+        { "aria-pressed": String(filter[name] === title), onclick },
+        title,
+        html("small", {}, count.toLocaleString()),
+      )
+    );
   });
 }
 
@@ -61,20 +72,48 @@ function progressOf(row) {
   if (row.state === "none") return html("span", { class: "dim" }, "Nothing to review");
   const done = row.state === "done";
   return [
-    html("span", { class: done ? "done" : "dim" }, done ? "✓ Reviewed" : `${row.judged} of ${row.slices} slices`),
+    html(
+      "span",
+      { class: done ? "done" : "dim" },
+      done ? "✓ Reviewed" : `${row.judged} of ${row.slices} slice${row.slices === 1 ? "" : "s"}`,
+    ),
     row.rejected > 0 && html("small", {}, `${row.rejected} rejected`),
   ];
 }
 
 function rowOf(row) {
-  const picture = row.picture && html("img", { src: `api/thumbnails/${encodeURIComponent(row.picture)}`, loading: "lazy", alt: "" });
+  const picture =
+    row.picture &&
+    html("img", {
+      src: `api/thumbnails/${encodeURIComponent(row.picture)}`,
+      loading: "lazy",
+      alt: "",
+    });
   return html(
     "tr",
     { onclick: () => go(row.key) },
     html("td", {}, picture),
-    html("td", {}, html("a", { href: `#${encodeURIComponent(row.key)}`, onclick: (event) => event.preventDefault() }, row.study), html("small", {}, row.folder)),
-    html("td", {}, verdictBadge(row.verdict), row.score != null && html("small", {}, `Score ${Math.round(row.score)}`)),
-    html("td", {}, html("p", {}, row.failed > 0 && html("b", {}, `${row.failed} series failed. `), row.reason)),
+    html(
+      "td",
+      {},
+      html(
+        "a",
+        { href: `#${encodeURIComponent(row.key)}`, onclick: (event) => event.preventDefault() },
+        row.study,
+      ),
+      html("small", {}, row.folder),
+    ),
+    html(
+      "td",
+      {},
+      verdictBadge(row.verdict),
+      row.score != null && html("small", {}, `Score ${Math.round(row.score)}`),
+    ),
+    html(
+      "td",
+      {},
+      html("p", {}, row.failed > 0 && html("b", {}, `${row.failed} series failed. `), row.reason),
+    ),
     html("td", {}, progressOf(row)),
   );
 }
@@ -90,10 +129,21 @@ export function showQueue() {
   visiting = listed.map((row) => row.key);
   put($("#state-filter"), choices("state", STATES, byVerdict));
   put($("#verdict-filter"), choices("verdict", VERDICTS, byState));
-  const [done, left] = [STATES.Reviewed, STATES["To review"]].map((test) => all.filter(test).length);
+  const [done, left] = [STATES.Reviewed, STATES["To review"]].map(
+    (test) => all.filter(test).length,
+  );
   Object.assign($("#progress progress"), { max: done + left || 1, value: done });
-  put($("#progress-text"), `${done.toLocaleString()} of ${(done + left).toLocaleString()} examinations reviewed`);
-  put($("#queue-end"), !listed.length && (left ? "No examination matches." : "All reviewed. The results are in patients.csv, and what was left out is in exclusions.csv."));
+  put(
+    $("#progress-text"),
+    `${done.toLocaleString()} of ${(done + left).toLocaleString()} examinations reviewed`,
+  );
+  put(
+    $("#queue-end"),
+    !listed.length &&
+      (left
+        ? "No examination matches."
+        : "All reviewed. The results are in patients.csv, and what was left out is in exclusions.csv."),
+  );
   $("[data-command=start]").disabled = !listed.length;
   put($("#queue-rows"));
   showMore();
@@ -103,6 +153,8 @@ export function startQueue() {
   $("#search").oninput = showQueue;
   $("#reader").oninput = ({ target }) => (state.reader = sessionStorage.reader = target.value);
   state.reader = sessionStorage.reader ?? "";
-  const more = new IntersectionObserver(([end]) => end.isIntersecting && showMore(), { rootMargin: "800px" });
+  const more = new IntersectionObserver(([end]) => end.isIntersecting && showMore(), {
+    rootMargin: "800px",
+  });
   more.observe($("#queue-end"));
 }

@@ -12,8 +12,22 @@ function rowOf(slice, row, key, hasEcv) {
     toggleSegment(slice, row);
   };
   const control = row.segment
-    ? html("input", { type: "checkbox", checked: !row.excluded, title: `Use this segment (${key})`, onclick: toggle })
-    : region && html("button", { class: "quiet", title: "Delete this region", onclick: () => decide(slice, withdrawal(region)) }, "✕");
+    ? html("input", {
+        type: "checkbox",
+        checked: !row.excluded,
+        title: `Use this segment (${key})`,
+        onclick: toggle,
+      })
+    : region &&
+      html(
+        "button",
+        {
+          class: "quiet",
+          title: "Delete this region",
+          onclick: () => decide(slice, withdrawal(region)),
+        },
+        "✕",
+      );
   return html(
     "tr",
     {
@@ -24,20 +38,47 @@ function rowOf(slice, row, key, hasEcv) {
       onpointerleave: () => update({ hovered: null }),
     },
     html("td", {}, control),
-    html("th", {}, row.segment && html("span", { class: "dim" }, row.segment), region ? name : capital(name)),
+    html(
+      "th",
+      {},
+      row.segment && html("span", { class: "dim" }, row.segment),
+      region ? name : capital(name),
+    ),
     html("td", { class: "t1" }, figure(row.t1_ms)),
-    html("td", { class: "dim" }, row.t1_ms != null && row.uncertainty_ms != null && `±${figure(row.uncertainty_ms)}`),
+    html(
+      "td",
+      { class: "dim" },
+      row.t1_ms != null && row.uncertainty_ms != null && `±${figure(row.uncertainty_ms)}`,
+    ),
     hasEcv && html("td", {}, figure(row.ecv_pct, 1)),
-    html("td", {}, row.t1_ms != null && row.verdict && html("i", { class: "dot", title: capital(row.verdict) })),
+    html(
+      "td",
+      {},
+      row.t1_ms != null && row.verdict && html("i", { class: "dot", title: capital(row.verdict) }),
+    ),
   );
 }
 
 onChange(() => {
   const slice = current();
   const hasEcv = Boolean(slice?.ecv);
-  const head = html("tr", {}, html("th", { colspan: 2 }, "Segments in use"), html("td", { colspan: 2, title: "The median, and half its 95% interval" }, "T1, ms"), hasEcv && html("td", {}, "ECV"), html("td"));
-  put($("#segments"), slice?.rows.length > 0 && [
-    html("thead", {}, head),
-    html("tbody", {}, slice.rows.map((row, n) => rowOf(slice, row, n + 1, hasEcv))),
-  ]);
+  const head = html(
+    "tr",
+    {},
+    html("th", { colspan: 2 }, "Segments in use"),
+    html("td", { colspan: 2, title: "The median, and half its 95% interval" }, "T1, ms"),
+    hasEcv && html("td", {}, "ECV"),
+    html("td"),
+  );
+  put(
+    $("#segments"),
+    slice?.rows.length > 0 && [
+      html("thead", {}, head),
+      html(
+        "tbody",
+        {},
+        slice.rows.map((row, n) => rowOf(slice, row, n + 1, hasEcv)),
+      ),
+    ],
+  );
 }, ["examination", "selected"]);

@@ -15,28 +15,35 @@ const rangeOf = (quantity) => state.ranges[quantity] ?? state.examination.ranges
 
 export const mapAddress = (slice, quantity) => (quantity === "ecv" ? slice.ecv : slice.t1);
 
-export const paintMap = (stack, quantity) => stack.paint(0, ...rangeOf(quantity), state.examination.colours);
+export const paintMap = (stack, quantity) =>
+  stack.paint(0, ...rangeOf(quantity), state.examination.colours);
 
 // The window's level and width are shares of the brightest signal around the heart.
 export function paintFrame(stack, slice, frame) {
   const { level, width, equalise } = state.window;
   const { centre, span } = framing(slice, 1.2);
-  const peaks = stack.peaks(centre, slice.spacing_mm.map((size) => span / size / 2));
+  const peaks = stack.peaks(
+    centre,
+    slice.spacing_mm.map((size) => span / size / 2),
+  );
   const peak = equalise ? peaks[frame] : Math.max(...peaks);
   return stack.paint(frame, peak * (level - width / 2), peak * (level + width / 2));
 }
 
 function layers(matrix, slice) {
   const heart = shownHeart();
-  const kept = state.tool && heart && { ...heart, ...Object.fromEntries(state.tool.replaces.map((name) => [name, null])) };
+  const kept = state.tool &&
+    heart && { ...heart, ...Object.fromEntries(state.tool.replaces.map((name) => [name, null])) };
   if (state.tool) return [overlay.outlines(matrix, kept), overlay.drawing(matrix, state.tool)];
-  return state.contours && [
-    !state.draft && overlay.segments(matrix, slice, state.hovered),
-    overlay.outlines(matrix, heart),
-    heart && overlay.grips(matrix, heart),
-    overlay.freeRegions(matrix, slice),
-    overlay.insertions(matrix, heart),
-  ];
+  return (
+    state.contours && [
+      !state.draft && overlay.segments(matrix, slice, state.hovered),
+      overlay.outlines(matrix, heart),
+      heart && overlay.grips(matrix, heart),
+      overlay.freeRegions(matrix, slice),
+      overlay.insertions(matrix, heart),
+    ]
+  );
 }
 
 function drawFrame() {
@@ -44,7 +51,12 @@ function drawFrame() {
   if (!slice) return;
   film.show(slice, cameraOf(slice), slice.frames, (stack) => paintFrame(stack, slice, state.frame));
   const excluded = slice.excluded_frames.includes(state.frame);
-  put(frameLabel, [`Frame ${state.frame}`, slice.frame_times[state.frame], excluded && "excluded"].filter(Boolean).join(" · "));
+  put(
+    frameLabel,
+    [`Frame ${state.frame}`, slice.frame_times[state.frame], excluded && "excluded"]
+      .filter(Boolean)
+      .join(" · "),
+  );
 }
 
 function draw() {
@@ -67,7 +79,9 @@ function drawControls() {
   $("#range-low").value = Math.round(low);
   $("#range-high").value = Math.round(high);
   put($("#range-unit"), QUANTITIES[state.selected.quantity].unit);
-  const bar = Uint8ClampedArray.from({ length: 1024 }, (_, n) => (n % 4 < 3 ? table[3 * (n >> 2) + (n % 4)] : 255));
+  const bar = Uint8ClampedArray.from({ length: 1024 }, (_, n) =>
+    n % 4 < 3 ? table[3 * (n >> 2) + (n % 4)] : 255,
+  );
   $("#colour-bar canvas").getContext("2d").putImageData(new ImageData(bar, 256), 0, 0);
   $("#window-level").value = state.window.level;
   $("#window-width").value = state.window.width;
@@ -88,7 +102,10 @@ export function startStage() {
     setRange(low + (high - low) * (down - across), high + (high - low) * (down + across));
   });
   attachPointer(film, (across, down) =>
-    setWindow({ level: state.window.level + down, width: Math.max(0.05, state.window.width + 2 * across) }),
+    setWindow({
+      level: state.window.level + down,
+      width: Math.max(0.05, state.window.width + 2 * across),
+    }),
   );
   map.box.addEventListener("pointermove", (event) => {
     const { unit, digits } = QUANTITIES[state.selected.quantity];
@@ -96,11 +113,21 @@ export function startStage() {
     put(readout, value != null && `${figure(value, digits)} ${unit}`);
   });
   map.box.addEventListener("pointerleave", () => put(readout));
-  $("#colour-bar").onchange = () => setRange($("#range-low").valueAsNumber, $("#range-high").valueAsNumber);
+  $("#colour-bar").onchange = () =>
+    setRange($("#range-low").valueAsNumber, $("#range-high").valueAsNumber);
   $("#window-level").oninput = ({ target }) => setWindow({ level: target.valueAsNumber });
   $("#window-width").oninput = ({ target }) => setWindow({ width: target.valueAsNumber });
   $("#equalise").onchange = ({ target }) => setWindow({ equalise: target.checked });
-  onChange(draw, ["examination", "selected", "camera", "draft", "tool", "hovered", "contours", "ranges"]);
+  onChange(draw, [
+    "examination",
+    "selected",
+    "camera",
+    "draft",
+    "tool",
+    "hovered",
+    "contours",
+    "ranges",
+  ]);
   onChange(drawFrame, ["frame", "window"]);
   onChange(drawControls, ["examination", "selected", "ranges", "window"]);
 }

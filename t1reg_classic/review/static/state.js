@@ -44,7 +44,8 @@ export const sliceById = (id) => state.examination?.slices.find((slice) => slice
 export const current = () => sliceById(state.selected?.id);
 
 // A repeat that is not used needs no verdict.
-export const isPending = (slice) => slice.state === "stale" || (slice.state === "open" && slice.due);
+export const isPending = (slice) =>
+  slice.state === "stale" || (slice.state === "open" && slice.due);
 
 const urgency = (slice) => (slice.state === "stale" ? -1 : slice.score);
 
@@ -56,5 +57,10 @@ export function select(id, quantity = sliceById(id).contrast) {
   const slice = sliceById(id);
   state.seen.add(id);
   const fresh = { camera: null, draft: null, frame: slice.suspect_frames[0] ?? slice.order.at(-1) };
-  update({ selected: { id, quantity }, tool: null, hovered: null, ...(id !== state.selected?.id && fresh) });
+  update({
+    selected: { id, quantity },
+    tool: null,
+    hovered: null,
+    ...(id !== state.selected?.id && fresh),
+  });
 }

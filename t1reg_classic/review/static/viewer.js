@@ -26,11 +26,17 @@ export const cameraOf = (slice) => state.camera ?? framing(slice);
 
 // From voxels to the SVG layer, turned as a radiologist reads the slice.
 export function placement(slice, camera) {
-  const columns = [[0, 0], [0, 0]];
+  const columns = [
+    [0, 0],
+    [0, 0],
+  ];
   slice.view.axes.forEach((axis, n) => {
     columns[axis][n] = (slice.view.steps[n] * slice.spacing_mm[axis] * SIDE) / camera.span;
   });
-  return new DOMMatrix([...columns.flat(), SIDE / 2, SIDE / 2]).translate(-camera.centre[0], -camera.centre[1]);
+  return new DOMMatrix([...columns.flat(), SIDE / 2, SIDE / 2]).translate(
+    -camera.centre[0],
+    -camera.centre[1],
+  );
 }
 
 export function mapped(matrix, [x, y]) {
