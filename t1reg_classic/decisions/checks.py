@@ -41,7 +41,7 @@ def check(result: Result, decision: Decision, out: Path) -> None:
                 f"{result.name} was not fitted, so no frame can be left out of its fit"
             )
         case Pair(post=str(post)):
-            if post == result.name or Path(post).name != post or not is_result(out / post):
+            if post == result.folder.name or Path(post).name != post or not is_result(out / post):
                 raise InputError(f"{post!r} is no other result in the folder of {result.name}")
 
 

@@ -24,7 +24,8 @@ class Overtaken(InputError):
 def standing(result: Source) -> Standing:
     """The decisions on a result, from the folder that holds it. It reads no image."""
     result = opened(result)
-    return Standing.of(journal.history(out_of(result), result.name), result.meta.map_digest)
+    with journal.reading(out_of(result)) as connection:
+        return _standing(connection, result) if connection else Standing()
 
 
 def decide(result: Source, *decisions: Decision, reader: str | None = None) -> list[Entry]:
@@ -59,8 +60,7 @@ def decide_together(
     with journal.writing(out_of(decisions[0][0])) as connection:
         new = []
         for result, decision in decisions:
-            history = journal.read(connection, result.name)
-            now = Standing.of(history, result.meta.map_digest)
+            now = _standing(connection, result)
             rivals = [e for e in now.entries if _settles(e, decision)]
             if rivals and rivals[0].decision == decision and not now.stale:
                 continue
@@ -78,11 +78,11 @@ def declare(result: Source, decisions: Iterable[Decision], reader: str = "manife
     """
     result = opened(result)
     wanted = {own.subject: own for _, own in _checked([(result, own) for own in decisions])}
-    if not (wanted or journal.history(out_of(result), result.name)):
+    if not (wanted or standing(result).stamp):
         return []
     with journal.writing(out_of(result)) as connection:
         changes: list[Decision | Undo] = []
-        for entry, said in not_undone(journal.read(connection, result.name)):
+        for entry, said in not_undone(_history(connection, result)):
             if entry.reader != reader:
                 continue
             if entry.map == result.meta.map_digest and wanted.get(said.subject) == said:
@@ -95,15 +95,18 @@ def declare(result: Source, decisions: Iterable[Decision], reader: str = "manife
 
 def undo(*results: Source, reader: str | None = None) -> list[Entry]:
     """Take back the reader's last step on any of these results, and return its entries."""
-    by_name = {result.name: result for result in map(opened, results)}
-    reader = journal.reader_name(reader)
-    with journal.writing(out_of(next(iter(by_name.values())))) as connection:
-        history = [entry for name in by_name for entry in journal.read(connection, name)]
-        own = [entry for entry, _ in not_undone(history) if entry.reader == reader]
-        last = max((entry.action for entry in own), default=0)
-        step = [entry for entry in own if entry.action == last]
-        _append(connection, [(by_name[entry.result], Undo(entry.id)) for entry in step], reader)
-        return step
+    opened_results, reader = list(map(opened, results)), journal.reader_name(reader)
+    with journal.writing(out_of(opened_results[0])) as connection:
+        own = [
+            (result, entry)
+            for result in opened_results
+            for entry, _ in not_undone(_history(connection, result))
+            if entry.reader == reader
+        ]
+        last = max((entry.action for _, entry in own), default=0)
+        step = [(result, entry) for result, entry in own if entry.action == last]
+        _append(connection, [(result, Undo(entry.id)) for result, entry in step], reader)
+        return [entry for _, entry in step]
 
 
 def opened(result: Source) -> Result:
@@ -111,7 +114,19 @@ def opened(result: Source) -> Result:
 
 
 def out_of(result: Result) -> Path:
-    return Path(os.path.abspath(result.folder)).parent  # noqa: PTH100, as a link stays in its OUT
+    return _folder(result).parent
+
+
+def _folder(result: Result) -> Path:
+    return Path(os.path.abspath(result.folder))  # noqa: PTH100, as a link stays in its OUT
+
+
+def _history(connection: sqlite3.Connection, result: Result) -> list[Entry]:
+    return journal.history_of(connection, _folder(result), result.meta.map_digest)
+
+
+def _standing(connection: sqlite3.Connection, result: Result) -> Standing:
+    return Standing.of(_history(connection, result), result.meta.map_digest)
 
 
 def _checked(decisions: Sequence[tuple[Result, Decision]]) -> list[tuple[Result, Decision]]:
@@ -131,11 +146,13 @@ def _settles(entry: Entry, decision: Decision) -> bool:
 def _append(
     connection: sqlite3.Connection, decisions: Sequence[tuple[Result, Decision | Undo]], reader: str
 ) -> list[Entry]:
-    rows = [(result.name, result.meta.map_digest, decision) for result, decision in decisions]
+    rows = [
+        (_folder(result).name, result.meta.map_digest, decision) for result, decision in decisions
+    ]
     entries = journal.append(connection, rows, reader)
     # Frames that can each be spared may be too many together. An error rolls the entries back.
     for result in {result for result, own in decisions if isinstance(own, ExcludeFrame | Undo)}:
-        after = Standing.of(journal.read(connection, result.name), result.meta.map_digest)
+        after = _standing(connection, result)
         if after.excluded_frames:
             fitting.check(result.corrected, fit_options(result, after))
     return entries

@@ -1,7 +1,7 @@
 """The table `decisions` of OUT/cohort.sqlite, to which entries are only ever added.
 
-An entry names its result and that result's map by a digest, and holds no path. So it outlives the
-result's folder, and moves with OUT.
+An entry has the name of its result's folder and a digest of its map, and no path. So it outlives
+that folder, and moves with OUT.
 """
 
 import getpass
@@ -26,6 +26,7 @@ _SCHEMA = (
         reader TEXT NOT NULL, time TEXT NOT NULL, version INTEGER NOT NULL, decision TEXT NOT NULL
     )""",
     "CREATE INDEX IF NOT EXISTS decisions_by_result ON decisions (result)",
+    "CREATE INDEX IF NOT EXISTS decisions_by_map ON decisions (map)",
     *(
         f"""CREATE TRIGGER IF NOT EXISTS decisions_no_{change} BEFORE {change} ON decisions
         BEGIN SELECT RAISE(ABORT, 'decisions are only ever added'); END"""
@@ -54,20 +55,35 @@ class Entry:
     decision: Decision | Undo
 
 
-def history(out: Path | str, result: str | None = None, *, after: int = 0) -> list[Entry]:
-    """The entries of a folder of results, or of one result, oldest first. None is ever dropped."""
-    if not (Path(out) / DATABASE).is_file():
-        return []
-    with transaction(Path(out)) as connection:
-        return read(connection, result, after) if _exists(connection) else []
+def history(out: Path | str) -> list[Entry]:
+    """Every entry of a folder of results, oldest first."""
+    with reading(Path(out)) as connection:
+        return _read(connection, "TRUE") if connection else []
+
+
+def history_of(connection: sqlite3.Connection, folder: Path, digest: str) -> list[Entry]:
+    """A result's entries, with those that its map got before its folder was renamed."""
+    entries = _read(connection, "result = ? OR map = ?", folder.name, digest)
+    return [
+        e for e in entries if e.result == folder.name or not (folder.parent / e.result).exists()
+    ]
 
 
 def last_id(out: Path | str) -> int:
     """A number that grows with every decision in `out`."""
-    if not (Path(out) / DATABASE).is_file():
-        return 0
-    with transaction(Path(out)) as connection:
-        return _last_id(connection) if _exists(connection) else 0
+    with reading(Path(out)) as connection:
+        return _last_id(connection) if connection else 0
+
+
+@contextmanager
+def reading(out: Path) -> Iterator[sqlite3.Connection | None]:
+    """None where nothing has been decided. It creates nothing."""
+    if not (out / DATABASE).is_file():
+        yield None
+        return
+    with transaction(out) as connection:
+        query = "SELECT 1 FROM sqlite_master WHERE name = 'decisions'"
+        yield connection if connection.execute(query).fetchall() else None
 
 
 @contextmanager
@@ -79,13 +95,6 @@ def writing(out: Path) -> Iterator[sqlite3.Connection]:
         for statement in _SCHEMA:
             connection.execute(statement)
         yield connection
-
-
-def read(connection: sqlite3.Connection, result: str | None, after: int = 0) -> list[Entry]:
-    query = "SELECT id, action, result, map, reader, time, version, decision FROM decisions"
-    query += " WHERE id > :after" + " AND result = :result" * (result is not None)
-    rows = connection.execute(query + " ORDER BY id", {"after": after, "result": result})
-    return [_entry(*row) for row in rows]
 
 
 def append(
@@ -102,7 +111,7 @@ def append(
             for result, digest, decision in decisions
         ],
     )
-    return read(connection, None, action - 1)
+    return _read(connection, "id >= ?", action)
 
 
 def reader_name(reader: str | None) -> str:
@@ -113,9 +122,10 @@ def reader_name(reader: str | None) -> str:
         return "unknown"
 
 
-def _exists(connection: sqlite3.Connection) -> bool:
-    query = "SELECT 1 FROM sqlite_master WHERE name = 'decisions'"
-    return connection.execute(query).fetchone() is not None
+def _read(connection: sqlite3.Connection, condition: str, *values: object) -> list[Entry]:
+    columns = "id, action, result, map, reader, time, version, decision"
+    query = f"SELECT {columns} FROM decisions WHERE {condition} ORDER BY id"
+    return [_entry(*row) for row in connection.execute(query, values).fetchall()]
 
 
 def _last_id(connection: sqlite3.Connection) -> int:

@@ -93,7 +93,12 @@ def queue_rows(out: Path, folders: Folders) -> list[Row]:
     for series in batch.queue(out):
         examinations[series.examination].append(series)
     rows = [_row(own, entries, foreign, folders) for own in examinations.values()]
-    return sorted(rows, key=lambda row: (row.state != "stale", row.score is None, row.score))
+
+    def urgency(row: Row) -> tuple[object, ...]:
+        is_measured = not any(series.problem for series in examinations[row.key])
+        return row.state != "stale", is_measured, row.score is None, row.score
+
+    return sorted(rows, key=urgency)
 
 
 def _row(
@@ -113,6 +118,7 @@ def _row(
     wanted = [state for own in due for state in states[own.result]]
     every = [state for own in states.values() for state in own]
     judged = every.count("accepted") + every.count("rejected")
+    state = "open" if "open" in wanted else "done" if done else "none"
     worst = min(due, key=lambda own: own.score or 0, default=None)
     reasons = [own.problem for own in done] + [worst.reason if worst else ""]
     for own in series:
@@ -128,13 +134,7 @@ def _row(
         score=worst and worst.score,
         reason=" ".join(filter(None, dict.fromkeys(reasons)))[:_MOST_CHARACTERS],
         picture=worst and worst.result,
-        state="stale"
-        if "stale" in every
-        else "open"
-        if "open" in wanted
-        else "done"
-        if done
-        else "none",
+        state="stale" if "stale" in every else state,
         slices=judged + wanted.count("open") + every.count("stale"),
         judged=judged,
         rejected=every.count("rejected"),

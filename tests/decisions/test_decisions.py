@@ -147,6 +147,8 @@ def test_decisions_outlive_overwriting_and_moving(simulated, result, tmp_path):
     remade(simulated, result)
     moved = result.folder.parent.rename(tmp_path / "elsewhere")
     assert d.standing(moved / result.name).rejected == {0: "Motion"}
+    assert d.standing(shutil.copytree(moved / result.name, moved / "copy")).rejected == {}
+    assert d.standing((moved / result.name).rename(moved / "renamed")).rejected == {0: "Motion"}
 
 
 def test_a_decision_on_another_map_is_neither_applied_nor_lost(simulated, result):
