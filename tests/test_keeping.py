@@ -195,6 +195,15 @@ def test_a_moved_project_of_the_last_release_is_reused_and_completed(tmp_path):
         assert not pipeline.made_from(outcome.result, simulate(1, shape=(24, 24)).series)
 
 
+def test_the_last_releases_result_is_known_though_samples_are_now_left_out():
+    results = [t1.open_result(file.parent) for file in COHORT_1.glob("cohort/*/result.json")]
+    series = t1.read(COHORT_1 / "scans")[0]
+    series.frames[5, 5, 0, 2] = np.nan
+    assert sorted(pipeline.made_from(result, series) for result in results) == [False, True]
+    for other in ({"frames": series.frames * 1.01}, {"times_ms": series.times_ms + 5}):
+        assert not any(pipeline.made_from(result, replace(series, **other)) for result in results)
+
+
 def test_completing_a_result_of_the_last_release_loses_nothing(tmp_path, monkeypatch):
     angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
     inner, outer = (

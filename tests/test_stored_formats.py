@@ -25,6 +25,18 @@ def test_a_result_of_format_1_opens_whole():
     assert np.nanmedian(np.abs(t1.fit(result.corrected).t1_ms / result.maps.t1_ms - 1)) < 1e-3
 
 
+def test_a_result_of_format_2_opens_whole():
+    result, voxel = t1.open_result(STORED / "result-2"), (12, 9, 0)
+    assert result.is_unchanged() and result.wrote(result.folder / "result.json")
+    assert result.corrected.frames[voxel][2] == pytest.approx(175.89453)
+    assert result.motion.displacement_mm[voxel][2] == pytest.approx([-1.6, 0.08])
+    assert (result.maps.t1_ms[voxel], result.scanner_t1_ms[voxel]) == (1404.625, 1177)
+    assert result.hearts[0].rv_anterior == (9.02, 7.82)
+    assert (result.labels() == 2).sum() == 110
+    segment = result.meta.quality.slices[0].segments[0]
+    assert (segment.segment, segment.verdict, segment.uncertainty_ms) == (7, "pass", 49.1)
+
+
 @pytest.mark.parametrize(
     ("network", "expected_mm"), [("unet", [1.579, 0.867]), ("moconet", [1.953, 0.289])]
 )

@@ -2,6 +2,8 @@
 
 from dataclasses import asdict
 
+import numpy as np
+
 from ..io.results import Result
 from ..io.results.record import RunSettings, fingerprint_in_1
 from ..series import Series
@@ -31,6 +33,8 @@ def obstacle(old: Result, job: Job) -> str | None:
         return "holds a result of another `mask=`"
     if not _has_input(old, job) or (job.earlier and job.earlier.meta.motion != old.meta.motion):
         return "holds a result of another input, or of other `times_ms=`"
+    if not old.meta.input_digest and job.series.repetition_ms is not None:
+        return "holds a result of 0.1.0, whose fit ignored the changing repetition time"
     return None if old.is_unchanged() else "holds a result with missing or changed files"
 
 
@@ -38,7 +42,24 @@ def _has_input(result: Result, job: Job) -> bool:
     if result.meta.input_digest:
         return result.meta.input_digest == job.input_digest
     earlier = job.earlier.meta if job.earlier else None
-    return result.meta.fingerprint == fingerprint_in_1(result.meta, job.series, job.mask, earlier)
+    if result.meta.fingerprint == fingerprint_in_1(result.meta, job.series, job.mask, earlier):
+        return True
+    return not result.meta.settings.mask and result.is_whole() and _gives_frames(result, job.series)
+
+
+def _gives_frames(result: Result, series: Series) -> bool:
+    """Whether its motion turns `series` into its frames, but for samples that are now left out."""
+    stored = result.corrected
+    if not (
+        stored.frames.shape == series.frames.shape
+        and stored.geometry.matches(series.geometry)
+        and np.allclose(*(-1 if s.times_ms is None else s.times_ms for s in (stored, series)))
+    ):
+        return False
+    gaps = np.abs(result.motion.apply(series).frames - stored.frames)
+    differing = (gaps > 1e-4 * np.nanmax(np.abs(stored.frames))).sum()
+    # Interpolation spreads the lack of a sample over its neighbours.
+    return bool(differing <= min(100 * np.isnan(series.frames).sum(), 0.1 * gaps.size))
 
 
 def _deciding(settings: RunSettings) -> dict[str, object]:
