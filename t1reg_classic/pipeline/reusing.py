@@ -50,10 +50,11 @@ def _has_input(result: Result, job: Job) -> bool:
 def _gives_frames(result: Result, series: Series) -> bool:
     """Whether its motion turns `series` into its frames, but for samples that are now left out."""
     stored = result.corrected
+    old_ms, new_ms = (-1 if s.times_ms is None else s.times_ms for s in (stored, series))
     if not (
         stored.frames.shape == series.frames.shape
         and stored.geometry.matches(series.geometry)
-        and np.allclose(*(-1 if s.times_ms is None else s.times_ms for s in (stored, series)))
+        and np.allclose(old_ms, new_ms)
     ):
         return False
     gaps = np.abs(result.motion.apply(series).frames - stored.frames)

@@ -89,8 +89,9 @@ def _arrays(scene: Scene, step: int) -> dict[str, Any]:
     if result.has_maps:
         maps = result.maps
         whole = {"t1": maps.t1_ms, "sd": maps.t1_sd_ms, "r_squared": maps.r_squared}
-        whole |= {"t1_star": maps.t1_star_ms, "a": maps.a, "b": maps.b, "status": maps.status}
-        images |= {name: image[window] for name, image in whole.items()} | {"noise": scene.air}
+        whole |= {"t1_star": maps.t1_star_ms, "a": maps.a, "b": maps.b}
+        images |= {name: image[window] for name, image in whole.items()}
+        images |= {"status": maps.status[window], "noise": scene.air}
     if result.scanner_t1_ms is not None:
         images["scanner"] = result.scanner_t1_ms[window]
     arrays = {}
