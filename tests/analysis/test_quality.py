@@ -151,10 +151,19 @@ def test_points_that_may_be_swapped_matter_only_where_segments_differ():
     assert {7, 10} <= set(flagged(judged(*scarred[:2], replace(scarred[2], swap_chance=0.5))))
 
 
-def test_a_thin_wall_is_less_certain_once_it_has_moved():
-    series, motion, heart = aligned(wall_mm=5, snr=200)
-    slight = t1.Motion(0.01 * motion.displacement_mm, series.geometry)
-    assert judged(series, motion, heart).worst.score < judged(series, slight, heart).worst.score - 2
+def test_breathing_in_step_with_the_inversions_leaves_a_thin_wall_in_doubt():
+    series, motion, heart = aligned(wall_mm=4.5, snr=200)
+    early = np.exp(-series.times_ms[0] / 600)
+    early -= early.mean()
+    drift = np.linspace(-1, 1, 8)
+    drift -= early * (drift @ early) / (early @ early)
+
+    def worst(depth):
+        field = np.zeros_like(motion.displacement_mm)
+        field[..., 0] = 6 * depth / np.ptp(depth)
+        return judged(series, t1.Motion(field, series.geometry), heart).worst
+
+    assert worst(early).score < worst(drift).score - 5
 
 
 def test_trains_that_have_not_recovered_are_flagged():

@@ -20,8 +20,9 @@ _OWN_MISFIT = 0.4
 # shows. Elsewhere a shared misfit is mostly the same in every scan of that protocol.
 _SHARED_MISFIT, _UNRECOVERED = 0.3, 1.2
 # A shift that follows the inversion time looks like another T1, so no image shows it. Registration
-# leaves about this much of it, once the heart has moved by the second value or more.
-_HIDDEN_MM, _MOVED_MM = 0.42, 4.0
+# leaves up to the first value of it once the motion reaches the second: a little after any motion,
+# and more where the breathing itself followed the inversions.
+_LEFT_BY_ANY_MM, _LEFT_IN_STEP_MM = (0.2, 4.0), (0.7, 2.5)
 _EARLY_MS = 600  # the frames before about this time differ most from the rest
 # Frames this far from the others blur a wall whatever its T1, and need review.
 _APART_MM = 1.5
@@ -43,12 +44,24 @@ def misfit_errors(fitted: FittedSlice, curves: SiteCurves) -> dict[Cause, Array]
     }
 
 
-def hidden_motion(fitted: FittedSlice, curves: SiteCurves, moves: Array, scale: float) -> Array:
+def hidden_motion(
+    fitted: FittedSlice, curves: SiteCurves, moves: Array, kept: Array, scale: float
+) -> Array:
     """What registration cannot see. `moves` is each site's motion in the kept frames."""
-    early = np.exp(-fitted.times_ms / _EARLY_MS)
-    per_mm = np.abs(curves.per_mm @ (early - early.mean())) / np.ptp(early)
+    early = np.exp(-fitted.times_ms[kept] / _EARLY_MS)
+    early = (early - early.mean()) / (np.ptp(early) + 1e-9)
     range_mm = np.abs(moves[:, :, None] - moves[:, None]).max(axis=(1, 2))
-    return per_mm * _HIDDEN_MM * np.minimum(range_mm / _MOVED_MM, scale)
+    in_step_mm = np.abs(moves.mean(axis=0) @ early) / (early @ early + 1e-9)
+    left_mm = np.hypot(
+        *(
+            most_mm * np.minimum(moved_mm / full_mm, scale)
+            for moved_mm, (most_mm, full_mm) in (
+                (range_mm, _LEFT_BY_ANY_MM),
+                (in_step_mm, _LEFT_IN_STEP_MM),
+            )
+        )
+    )
+    return np.abs(curves.per_mm[:, kept] @ early) * left_mm
 
 
 def site_moves(motion: Motion, index: int, layout: Layout, kept: Array) -> tuple[Array, Array]:
@@ -75,7 +88,9 @@ def wall_errors(fitted: FittedSlice, layout: Layout, heart: Heart) -> dict[Cause
     shifted = [fitted.t1_ms(layout.points + mm * layout.normals) for mm in (step_mm, -step_mm)]
     per_mm = 100 * np.abs(np.array(shifted) / t1_ms - 1).mean(axis=0) / step_mm
     mixed_mm = (
-        _THIN_SHARE * pixel_mm * (_THIN_PIXELS * pixel_mm / np.maximum(layout.wall_mm, pixel_mm / 2)) ** 2
+        _THIN_SHARE
+        * pixel_mm
+        * (_THIN_PIXELS * pixel_mm / np.maximum(layout.wall_mm, pixel_mm / 2)) ** 2
     )
 
     # Swapping the insertion points mirrors the segments about the middle of the septum.

@@ -80,7 +80,7 @@ def examine(scan: Scan, index: int, layout: Layout, heart: Heart | None) -> Find
         figures |= {"folded_pct": 100 * folded.mean(), "shrinkage_pct": 100 * swell.max()}
         if fitted and curves and heart:
             moves = errors.site_moves(scan.motion, index, layout, kept)[0]
-            found[Cause.HIDDEN_MOTION] = errors.hidden_motion(fitted, curves, moves, scale)
+            found[Cause.HIDDEN_MOTION] = errors.hidden_motion(fitted, curves, moves, kept, scale)
     if scan.remaining:
         moves, across = errors.site_moves(scan.remaining, index, layout, kept)
         apart_mm = errors.apart_mm(moves)

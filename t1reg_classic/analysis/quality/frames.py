@@ -121,15 +121,24 @@ def moves_mm(motion: Motion, index: int, points: Array) -> Array:
 
 def _smoothed(series: Series, index: int, points: Array, sigma_mm: float) -> tuple[Array, complex]:
     """The blurred magnitudes around the points, and the point at which that part starts."""
-    from scipy.ndimage import gaussian_filter
-
     spacing_mm, last = np.array(series.geometry.spacing_mm), np.array(series.geometry.shape[:2]) - 1
     at = np.stack([points.real, points.imag], -1).reshape(-1, 2)
     low = np.clip((at.min(axis=0) - 2 * sigma_mm) // spacing_mm - 1, 0, last).astype(int)
     high = np.clip((at.max(axis=0) + 2 * sigma_mm) // spacing_mm + 2, 0, last).astype(int) + 1
     part = np.abs(series.frames[low[0] : high[0], low[1] : high[1], index])
-    sigmas = (0, *(sigma_mm / spacing_mm)[::-1])
-    return gaussian_filter(part.T, sigmas, truncate=2).T, complex(*(low * spacing_mm))
+    for axis, mm in enumerate(spacing_mm):
+        part = _blurred(part, axis, sigma_mm / mm)
+    return part, complex(*(low * spacing_mm))
+
+
+def _blurred(images: Array, axis: int, sigma: float) -> Array:
+    """A Gaussian along one axis. Importing SciPy's would take longer than the whole verdict."""
+    offsets = np.arange(-round(2 * sigma), round(2 * sigma) + 1)
+    weights = np.exp(-0.5 * (offsets / sigma) ** 2)
+    rows, size = np.moveaxis(images, axis, 0), images.shape[axis]
+    padded = np.pad(rows, ((offsets[-1],) * 2, (0, 0), (0, 0)), "edge")
+    shares = (weights / weights.sum()).tolist()
+    return np.moveaxis(sum(w * padded[k : k + size] for k, w in enumerate(shares)), 0, axis)
 
 
 def _unlike(patches: Array) -> Array:

@@ -10,14 +10,13 @@ from ...maps import Maps
 from ...verdict import SegmentQuality, SliceQuality, Verdict
 from .layout import Array, Spacing, in_mm
 
-# At this standard error, a T1 has three chances in four of lying within 5%. Twice it fails.
-PASS_PCT = 4.5
+PASS_PCT = 5.0  # the standard error from which a T1 needs review; at twice that it fails
 _COVERAGE = 2.0  # standard errors to an uncertainty
 _UNFITTED_SHARE = 0.3  # needs review: the pixels that fail are seldom like the rest
 _UNEVEN_SHARE = 0.25  # of the spread that is not noise
 _UNSEEN_PCT = 1.0  # the error of a map that shows none, such as the bias of magnitudes
 _GRAIN = 4.0  # for a verdict that was stored without one; usual of interpolated images
-_MOST_PIXELS = 2000
+_MOST_PIXELS = 500
 
 
 class Cause(StrEnum):
@@ -43,7 +42,7 @@ _WORDS = {
     Cause.MISFIT: "The frames disagree, as with through-plane motion or an artefact",
     Cause.SEQUENCE: "The signal strays from a recovery curve, as at a fast heart rate",
     Cause.MOTION: "The frames are not aligned",
-    Cause.HIDDEN_MOTION: "The heart moved, and half a millimetre left would change T1",
+    Cause.HIDDEN_MOTION: "The heart moved, and less than a millimetre left would change T1",
     Cause.FOLDING: "The correction folds the image over itself",
     Cause.FRAME: "T1 depends on a suspect frame",
     Cause.UNEVEN: "T1 varies so much that its median depends on where the borders lie",
@@ -93,8 +92,8 @@ def pixel_errors(
     if not (fitted := np.isfinite(t1_ms)).any():
         return None, {Cause.UNFITTED: np.inf}
     samples = max((count or fitted.sum()) / grain, 1)
-    low_ms, median_ms, high_ms = np.percentile(t1_ms[fitted], [16, 50, 84])
-    sd_pct = 100 * np.median(sd_ms[fitted] / t1_ms[fitted])
+    low_ms, median_ms, high_ms = _quantiles(t1_ms[fitted], 0.16, 0.5, 0.84)
+    sd_pct = 100 * _quantiles(sd_ms[fitted] / t1_ms[fitted], 0.5)[0]
     uneven_pct = np.sqrt(max((50 * (high_ms - low_ms) / median_ms) ** 2 - sd_pct**2, 0))
     return float(median_ms), {
         Cause.NOISE: float(sd_pct / np.sqrt(samples)),
@@ -134,6 +133,11 @@ def culprits(errors: Errors) -> list[Cause]:
 
 def words(cause: Cause) -> str:
     return _WORDS[cause]
+
+
+def _quantiles(values: Array, *shares: float) -> Array:
+    """NumPy's own take several times as long on a segment's few pixels."""
+    return np.interp(np.multiply(shares, values.size - 1), np.arange(values.size), np.sort(values))
 
 
 def _site_shares(quality: SliceQuality, pixels: Array, spacing_mm: Spacing) -> Array:
