@@ -17,7 +17,7 @@ from . import options, running
     type=running.offered_by("register"),
     default=DEFAULT,
     show_default=True,
-    help="How to estimate the motion: the optimiser, or a network.",
+    help="How to estimate the motion: the optimiser, or a hybrid of a network and a solver.",
 )
 @running.reference
 @click.option(

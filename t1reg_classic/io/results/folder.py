@@ -57,8 +57,8 @@ class Result:
     meta: Record
 
     def __repr__(self) -> str:
-        size = " x ".join(map(str, self.meta.series.shape))
-        return f"<Result {self.name}: {self.meta.series.scheme}, {size}, {self.verdict}>"
+        size, worst = " x ".join(map(str, self.meta.series.shape)), self.meta.quality.worst
+        return f"<Result {self.name}: {self.meta.series.scheme}, {size}, {worst.verdict}>"
 
     def _repr_png_(self) -> bytes | None:
         file = self.folder / PICTURE
@@ -72,10 +72,6 @@ class Result:
     @property
     def name(self) -> str:
         return self.meta.name
-
-    @property
-    def verdict(self) -> str:
-        return self.meta.quality.worst.verdict
 
     @property
     def has_maps(self) -> bool:
