@@ -2,6 +2,7 @@
 
 import csv
 import hashlib
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -52,7 +53,8 @@ def write_series(folder, gain=1500):
 
 
 def write_tree(root, count):
-    return [write_series(root / f"Quill, Ada: {n}", 1000 + 10 * n) for n in range(count)]
+    name = "Quill, Ada:" if os.name == "posix" else "Quill, Ada"
+    return [write_series(root / f"{name} {n}", 1000 + 10 * n) for n in range(count)]
 
 
 def run_here(source, out, options=None, **choices):

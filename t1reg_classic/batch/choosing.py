@@ -92,13 +92,24 @@ class Slice:
         """The reader's reasons, by AHA segment."""
         return self.scan.standing.excluded_segments(self.index, self.level) if self.level else {}
 
-    def labels(self) -> NDArray[Any]:
-        """(X, Y), with our own label numbers."""
-        shape, heart = self.result.geometry.shape[:2], self.result.hearts[self.index]
+    @property
+    def is_label_map(self) -> bool:
+        """Whether it has a mask of any regions: one with no points, and no ring as its wall."""
         if self.outline is None or not isinstance(self.outline.mask, np.ndarray):
-            return heart.labels(shape) if heart else np.zeros(shape, np.uint8)
-        mask, given = self.outline.mask[:, :, self.index], self.outline
-        return BLOOD * (mask == given.blood_label) + MYOCARDIUM * (mask == given.wall_label)
+            return False
+        from scipy.ndimage import binary_fill_holes
+
+        wall = self.outline.mask[:, :, self.index] == self.outline.wall_label
+        return not (self.drawn.points or (binary_fill_holes(wall) & ~wall).any())
+
+    def labels(self) -> NDArray[Any]:
+        """The (X, Y) ventricle as drawn or else as found, with our own label numbers."""
+        given, heart = self.outline, self.result.hearts[self.index]
+        if given and isinstance(given.mask, np.ndarray) and not (heart and self.is_label_map):
+            mask = given.mask[:, :, self.index]
+            return BLOOD * (mask == given.blood_label) + MYOCARDIUM * (mask == given.wall_label)
+        shape = self.result.geometry.shape[:2]
+        return heart.labels(shape) if heart else np.zeros(shape, np.uint8)
 
 
 def slices_of(examination: Examination, scans: Sequence[Reviewed]) -> list[Slice]:
@@ -115,7 +126,9 @@ def slices_of(examination: Examination, scans: Sequence[Reviewed]) -> list[Slice
     for one in slices:
         one.outline = _outline(one, examination.outline)
     labels = {one: one.labels() for one in slices}
-    stacks = [np.dstack([labels[one] for one in own]) for own in by_scan]
+    # Label 1 of a phantom or a kidney is no blood.
+    is_heart = {one: bool(one.result.hearts[one.index]) or not one.is_label_map for one in slices}
+    stacks = [np.dstack([labels[one] * is_heart[one] for one in own]) for own in by_scan]
     for own, contrast in zip(by_scan, contrasts([s.result for s in scans], stacks), strict=True):
         for one in own:
             one.contrast = contrast

@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from .. import pipeline
 from ..analysis.ecv import Ecv, ecv
 from ..analysis.segments import Table, segments
@@ -133,13 +131,9 @@ def _measure_t1(one: Slice, outline: Outline, t1_of: Callable[..., Table]) -> No
     """A mask alone keeps its row for each label, and has segments if its wall is a found ring."""
     is_plain = outline.mask is not None and not (one.drawn.points or one.drawn.level)
     labelled = t1_of(one.result, outline) if is_plain else Table()
-    if is_plain and isinstance(outline.mask, np.ndarray):
-        from scipy.ndimage import binary_fill_holes
-
-        wall = outline.mask[:, :, one.index] == outline.wall_label
-        if not (one.result.hearts[one.index] and (binary_fill_holes(wall) & ~wall).any()):
-            one.table = labelled
-            return
+    if is_plain and (one.is_label_map or not one.result.hearts[one.index]):
+        one.table = labelled
+        return
     one.outline = replace(outline, level=one.level or "mid")
     one.table = t1_of(one.result, one.outline, exclude={one.index: one.excluded}) + labelled
 

@@ -82,6 +82,14 @@ def test_data_that_are_away_keep_their_measurements(project):
     assert [row["status"] for row in table(project / "out" / "summary.csv")] == ["done"] * 2
 
 
+def test_a_label_map_of_no_heart_says_nothing_of_contrast(project):
+    labels = np.zeros((20, 14, 1), np.uint8)
+    labels[2:4, 4:10], labels[4:6, 4:10] = 1, 2  # both have a T1 under 800 ms
+    save_image(project / "mask.nii.gz", labels)
+    run_fit(project / "all.csv", project / "out")
+    assert [row["contrast"] for row in table(project / "out" / "segments.csv")] == [""] * 4
+
+
 def test_an_edited_table_is_kept(project):
     file = project / "out" / "patients.csv"
     file.write_text(edited := file.read_text() + "my own note\n")

@@ -83,7 +83,7 @@ def test_a_stopped_run_resumes_with_the_same_numbers(cohort, start, tmp_path, ho
     assert process.returncode and kept < COUNT
     again = run_here(cohort[0], out)
     assert (again.reused, again.made, numbers(out)) == (kept, COUNT - kept, cohort[1])
-    assert not list(out.glob(".*"))
+    assert [file.name for file in out.glob(".*")] == [".t1moco-written.json"]
 
 
 def test_a_killed_worker_is_replaced(cohort, start, tmp_path):

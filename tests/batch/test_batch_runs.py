@@ -65,7 +65,7 @@ def test_a_bad_series_fails_alone_and_no_path_leaks(tree, out, caplog):
     assert run_here(tree, out).made == 1
 
 
-@given(st.text("ab :;,.'()", min_size=1, max_size=12), st.booleans())
+@given(st.text("ab ;,.'()" + ":" * (os.name == "posix"), min_size=1, max_size=12), st.booleans())
 def test_reasons_lose_any_path(tmp_path_factory, name, exists):
     folder = tmp_path_factory.mktemp("paths")
     file = folder / f"Q{name}Q" / f"Q{name}Q.nii"
