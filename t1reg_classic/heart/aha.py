@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -57,13 +58,12 @@ def regions_of(heart: Heart, geometry: Geometry) -> list[Region]:
 def parts_of(placed: Placed) -> Parts:
     """From the user's mask if there is one, else from the contours. Refuses a wrong drawing."""
     outline, spacing_mm = placed.outline, placed.spacing_mm
+    depth: NDArray[Any] | None
     if outline.mask is None:
         assert placed.heart is not None
         wall, cavity = placed.labels == MYOCARDIUM, placed.labels == BLOOD
-        blood, inner, outer = cavity, placed.heart.endocardium, placed.heart.epicardium
-        inward_mm, outward_mm = (_distances_mm(wall, line, spacing_mm) for line in (inner, outer))
-        depth: NDArray[Any] | None = inward_mm / (inward_mm + outward_mm + 1e-9)
-        blood_mm = _distances_mm(blood, inner, spacing_mm)
+        blood = cavity
+        depth, blood_mm = _depths(placed.heart, wall.shape, spacing_mm)
     else:
         wall, cavity, blood, depth, blood_mm = drawn_parts(placed)
     if depth is not None:
@@ -121,6 +121,16 @@ def blood_pool(parts: Parts, *maps: tuple[NDArray[Any], NDArray[Any]]) -> Region
         clear = pool & ~grown(muscle)
         pool = clear if clear.sum() >= 10 else pool & ~muscle
     return Region("blood", pool)
+
+
+@lru_cache(maxsize=8)  # the verdict and the table both ask
+def _depths(
+    heart: Heart, shape: tuple[int, ...], spacing_mm: tuple[float, float]
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Each wall pixel's depth from 0 to 1, and each blood pixel's in mm."""
+    labels, lines = heart.labels(shape), (heart.endocardium, heart.epicardium)
+    inward, outward = (_distances_mm(labels == MYOCARDIUM, line, spacing_mm) for line in lines)
+    return inward / (inward + outward + 1e-9), _distances_mm(labels == BLOOD, lines[0], spacing_mm)
 
 
 def _distances_mm(pixels: Mask, contour: Contour, spacing_mm: tuple[float, float]) -> NDArray[Any]:
