@@ -22,22 +22,89 @@ from t1reg_classic.simulate import random_case, simulate
 
 @pytest.fixture(scope="module")
 def breathing():
-    return simulate(3, shape=(150, 128), spacing_mm=1.7, breathing_mm=15, rotation_deg=70)
+    return small(3, breathing_mm=15, rotation_deg=70)
 
 
-@given(st.integers(0, 10_000))
+@pytest.fixture(scope="module")
+def still():
+    return small(5, breathing_mm=0, contraction=0)
+
+
+def small(seed, **case):
+    return simulate(seed, shape=(150, 128), spacing_mm=1.7, **case)
+
+
+def shifted(still, shifts):
+    """A still series with each frame moved by whole pixels, and its truth."""
+    series, truth = still
+    frames = [np.roll(series.frames[..., k], -shift, (0, 1)) for k, shift in enumerate(shifts)]
+    forward = t1.Motion(truth.forward.displacement_mm + 1.7 * shifts, series.geometry)
+    return replace(series, frames=np.stack(frames, -1)), replace(truth, forward=forward)
+
+
+def test_breathing_is_removed_and_t1_is_right(breathing, still):
+    assert residual_mm(t1.register(breathing.series), breathing.truth) < 0.22
+    moved, truth = shifted(still, np.outer([3, -3, 2, 0, -2, 1, -1, 0], [1, 2]))
+    corrected, plain = t1.fit(t1.register(moved).apply(moved)), t1.fit(still.series)
+    ratios = (corrected.t1_ms / plain.t1_ms)[truth.labels == 2]
+    assert np.median(ratios) == pytest.approx(1, abs=0.003)
+    assert np.percentile(np.abs(ratios - 1), 75) < 0.02
+
+
+@pytest.mark.parametrize("pixels", [2, 5])
+def test_motion_in_step_with_the_inversions_is_removed(still, pixels):
+    series, truth = shifted(still, np.outer(still.series.times_ms[0] < 400, [0, pixels]))
+    assert residual_mm(t1.register(series), truth) < 0.15
+
+
+@pytest.mark.parametrize("timed", [True, False])
+def test_jumps_of_three_centimetres_need_every_coarse_level(still, timed):
+    shifts = np.zeros((8, 2), int)
+    shifts[2, 0], shifts[4, 1] = 18, -18
+    series, truth = shifted(still, shifts)
+    series = series if timed else replace(series, times_ms=None, scheme="none")
+    assert residual_mm(t1.register(series), truth) < (0.2 if timed else 0.55)
+
+
+def test_the_recovery_curves_hold_a_frame_whose_fat_is_nulled():
+    series, truth = simulate(116, random_case(116, breathing_mm=0, contraction=0, snr=14))
+    assert residual_mm(t1.register(series), truth) < 0.05
+
+
+def test_contrast_moves_no_still_heart(still):
+    assert residual_mm(t1.register(still.series), still.truth) < 0.03
+
+
+def test_without_times_the_fine_level_matches_texture_of_any_contrast():
+    texture = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(96, 96)), 2)
+    texture /= texture.std()
+    i, j = np.indices(texture.shape)
+    ripple = 1.5 * np.sin(j / 9)
+    moved = ndimage.map_coordinates(texture, [i + ripple, j], mode="nearest")
+    series = t1.Series.from_array(np.stack([5 + texture, moved**2], -1), None, 1.4)
+    found = t1.register(series, reference=0).displacement_mm[:, :, 0, 1, 0] / 1.4
+    assert np.abs(found + ripple)[10:-10, 10:-10].mean() < 0.25
+
+
+def test_a_field_that_would_fold_is_unfolded():
+    noise = ndimage.gaussian_filter(np.random.default_rng(0).random((30, 30, 8)), (1.5, 1.5, 0))
+    series = t1.Series.from_array(noise > 0.5, None, 6)
+    assert t1.register(series).jacobian().min() > LEAST_AREA
+
+
+@pytest.mark.parametrize("seed", range(8))
 def test_any_simulated_series_ends_well_aligned(seed):
     series, truth = simulate(seed, random_case(seed))
     motion = t1.register(series)
     before = residual_mm(t1.Motion.zero(series), truth)
-    assert residual_mm(motion, truth) < min(before + 0.2, 1.2)
+    assert residual_mm(motion, truth) < min(before + 0.05, 0.7)
     assert motion.jacobian().min() > 0
 
 
-@given(st.integers(0, 10_000))
+@pytest.mark.parametrize("seed", range(8))
 def test_a_noisy_still_heart_is_left_alone(seed):
     series, truth = simulate(seed, random_case(seed, breathing_mm=0, contraction=0, snr=14))
-    assert residual_mm(t1.register(series), truth) < 0.3
+    assert residual_mm(t1.register(series), truth) < 0.1
 
 
 @pytest.mark.parametrize(
@@ -45,7 +112,7 @@ def test_a_noisy_still_heart_is_left_alone(seed):
 )
 def test_the_papers_choices_work_and_matter(breathing, settings):
     motion = t1.register(breathing.series, settings=settings)
-    assert residual_mm(motion, breathing.truth) < 1
+    assert residual_mm(motion, breathing.truth) < 0.3
     assert (
         np.abs(motion.displacement_mm - t1.register(breathing.series).displacement_mm).max() > 0.1
     )
@@ -147,6 +214,7 @@ def test_registering_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-P", "-c", code], text=True).strip() == "set()"
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot fork")
 def test_a_forked_process_can_register():
     code = (
         "import multiprocessing, numpy, t1reg_classic as t1; t1.set_threads(2);"
@@ -160,7 +228,7 @@ def test_a_forked_process_can_register():
 def test_artefacts_that_spoil_the_fit_do_not_hide_a_deep_breath(breathing):
     series, truth = breathing
     wrong_times = replace(series, times_ms=series.times_ms[:, ::-1])
-    assert residual_mm(t1.register(wrong_times), truth) < 1
+    assert residual_mm(t1.register(wrong_times), truth) < 0.6
 
 
 @pytest.mark.parametrize("pixel_mm", [0.1, 0.2])
@@ -168,4 +236,4 @@ def test_a_mouse_is_corrected_as_well_as_a_human(breathing, pixel_mm):
     series, truth = breathing
     mouse = t1.Series.from_array(series.frames, series.times_ms, pixel_mm, "molli")
     enlarged = t1.register(mouse).displacement_mm * (1.7 / pixel_mm)
-    assert residual_mm(t1.Motion(enlarged, series.geometry), truth) < 0.4
+    assert residual_mm(t1.Motion(enlarged, series.geometry), truth) < 0.25

@@ -29,10 +29,10 @@ def without_contrast_bias(control: Array, grid: Grid, aligned: Array) -> Array:
         return control
     patterns, bias = _bias_patterns(aligned[:, body])
     weight = grid.at_control_points(body.astype(np.float32))
-    local_mean = _local_mean(weight, constants.WINDOW_MM / grid.span_mm)
+    local_mean = _local_mean(weight, constants.BEAT_WINDOW_MM / grid.span_mm)
     motion = np.einsum("ki,ckyx->ciyx", patterns, control)
 
-    trend = local_mean(motion)
+    trend = _local_mean(weight, constants.TREND_WINDOW_MM / grid.span_mm)(motion)
     beats, trust = np.full_like(weight, constants.LEAST_BEAT_MM**2), weight
     for _ in range(_ROUNDS):
         usual = bias + np.exp(np.average(np.log(beats), weights=trust))

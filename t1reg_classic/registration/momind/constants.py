@@ -130,13 +130,15 @@ BREATHING_THRESHOLD = 6.0
 # Student's t for places that do not follow the breathing. Smaller trusts too few places; larger
 # lets the chest wall's fat, with its large bias, decide.
 DEGREES_OF_FREEDOM = 3.0
-# The window of local means, such as single beats' variance. Smaller is noisy; larger lets a still
-# body hide a moving heart.
-WINDOW_MM = 28.0
-# The share of the local mean that is removed to find the depth of breathing, and the variance (as
-# for the threshold) at which half of that is. Removing less lets bias into the depth; more leaves
-# too little of the breathing.
-DETRENDING, DEEP_BREATH = 0.8, 15.0
+# The window in which single beats' variance is measured. Smaller is noisy; larger lets a still
+# body hide a contracting heart.
+BEAT_WINDOW_MM = 15.0
+# The depth of breathing is found from the motion less this share of its mean in this window.
+# Removing less, or over a wider window, lets bias into the depth; more leaves too little breathing.
+DETRENDING, TREND_WINDOW_MM = 0.8, 28.0
+# The variance, as for the threshold, at which half that share is removed. Smaller loses shallow
+# breathing; larger lets bias into the depth.
+DEEP_BREATH = 15.0
 
 # A mask
 
