@@ -25,7 +25,7 @@ from anonymisers import (
 )
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scanner_files import MOLLI, PATIENT, save, save_image, seconds, signal
+from scanner_files import MOLLI, PATIENT, dicom_series, save, save_image, seconds, signal
 
 from t1reg_classic import InputError, io
 from t1reg_classic.io.discovery.search import study_keys
@@ -100,6 +100,38 @@ def test_slices_stay_one_series(tmp_path, step):
     whole = scan("post", slices=2)
     save(tmp_path, anonymised(whole[0], step))
     assert_gives(tmp_path, whole)
+
+
+def sweep(times, first_number, first_minute, per_time):
+    """Spin-echo IR, as one series or as a series for each time."""
+    values = np.abs(signal(times))
+    files = dicom_series(values, times, first_number, **PROTOCOLS["spin echo"][3])
+    for at, file in enumerate(files):
+        if per_time:
+            file.SeriesNumber, file.InstanceNumber = first_number + at, 1
+            file.SeriesInstanceUID += f".{at}"
+        if first_minute is not None:
+            file.AcquisitionTime = f"10{first_minute + 2 * at:02}00"
+    return files, values, times
+
+
+@pytest.mark.parametrize("evidence", ["series", "clock", "folder", None])
+def test_two_ir_experiments_with_no_time_in_common(tmp_path, evidence):
+    scans = [
+        sweep(times, number, minute if evidence == "clock" else None, evidence != "series")
+        for times, number, minute in (
+            ((100, 400, 1000, 3000), 2, 0),
+            ((200, 600, 1500, 2500), 6, 30),
+        )
+    ]
+    for files, _, times in scans:
+        save(tmp_path / str(evidence == "folder" and times[0]), files)
+    if evidence:
+        assert_gives(tmp_path, *scans)
+        return
+    with pytest.raises(InputError, match="start afresh"):
+        io.read(tmp_path)
+    assert holds(io.read(tmp_path, select=[6, 7, 8, 9])[0], scans[1][1])
 
 
 def test_a_patient_that_changes_half_way_is_refused(tmp_path):

@@ -24,10 +24,16 @@ def test_dicom_clutter(tmp_path):
     tiled = {"InversionTime": None, "SeriesDescription": "dti", "ImagePositionPatient": None}
     files += dicom_series(number=5, **tiled)
     files += dicom_series(times=[0], ImageType=["DERIVED", "PRIMARY", "T1 MAP"], PixelSpacing=None)
+    derived = {"ImageType": ["DERIVED", "SECONDARY", "M"], "SeriesDescription": "MOLLI fit"}
+    files += dicom_series(times=[110] * 3, number=20, **derived)
+    for number in (21, 22, 23):
+        files += dicom_series(times=[110], number=number, SeriesDescription="T1 map")
     sound = dicom_series()
     for file in sound:
         file.PixelData += bytes(64)
-    save(tmp_path, files + sound)
+        file.PatientWeight = "123456.789"
+    for path in save(tmp_path, files + sound):
+        path.write_bytes(path.read_bytes().replace(b"123456.789", b"ANONYMIZED"))
     (series,) = io.read(tmp_path)
     assert_reads_as(series, MAGNITUDE, MOLLI, "molli")
 
@@ -38,6 +44,7 @@ def test_nifti_clutter(tmp_path):
     save_image(tmp_path / "sub-1_asl.nii", MAGNITUDE, InversionTime=[0.5, 1])
     save_image(tmp_path / "sub-1_T1w.nii", MAGNITUDE[:, :, 0], EchoTime=0.003)
     save_image(tmp_path / "sub-1_T1map.nii", MAGNITUDE[..., 0], **SIDECAR)
+    save_image(tmp_path / "t1map.nii", MAGNITUDE[..., 0], SeriesDescription="MOLLI")
     save_image(tmp_path / "b800.nii", MAGNITUDE, EchoTime=0.08)
     (tmp_path / "b800.bval").write_text("0 800")
     (tmp_path / "sub-1_bold.nii").write_text("a pointer to a file that was not fetched")

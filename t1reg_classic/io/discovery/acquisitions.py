@@ -27,6 +27,7 @@ _FEWEST_FRAMES = 4  # that a fit takes
 _BETWEEN_FRAMES_S = 20  # at most, as a rule, within one scan
 _BETWEEN_SCANS_S = 8  # at least; longer than MOLLI's rest
 _LONGEST_PAUSE_S = 90  # within one scan
+_BEFORE_CONTRAST_S = 300  # at least, from a native scan to the next after contrast
 _MOST_PARTS = 16  # that are tried in pairs
 _APART = "put each scan in a folder of its own and read them one at a time"
 
@@ -41,9 +42,13 @@ def separate(frames: Frames, selected: Collection[int], copies: Frames) -> list[
     for labelled in _by_labels(_without_copies(frames, lambda f: f.series, copies), _LABELS):
         for members in _experiments(_without_copies(labelled, lambda _: 0, copies), selected):
             groups += _cut(members)
-    groups = _joined(groups)
+    unwanted = [g for g in groups if selected and g.numbers and g.numbers[0] not in selected]
+    unwanted = [group for group in unwanted if len(group.frames) == 1]
+    groups = _joined([group for group in groups if group not in unwanted]) + unwanted
     for group in groups:
         group.problem = group.problem or _two_patients(group.frames)
+        if not (group.problem or selected) and group.is_joined:
+            group.problem = _two_sweeps(group.frames)
     return groups
 
 
@@ -143,8 +148,8 @@ def _is_recovery(frames: Frames) -> bool:
     protocol, times = frames[0].protocol, times_of(frames)
     if "SE" not in protocol.sequence and protocol.has_word(r"\b(lge|m?de|scar|delayed)\b"):
         return False
-    if schemes.is_named_t1(protocol):
-        return len(frames) >= _FEWEST_FRAMES - 1
+    if schemes.is_named_t1(protocol):  # with no times, a few such images are rather its maps
+        return np.unique(times).size >= 3 or len(frames) >= 7
     is_long = times.max() >= 1000 or timing.like_sasha(times)
     return np.unique(times).size >= _FEWEST_FRAMES and bool(
         schemes.is_spin_echo(protocol) or is_long
@@ -158,9 +163,10 @@ def _cut(frames: Frames) -> list[Group]:
     ordered = sorted(frames, key=scanner_order)
     cause = _two_scans(ordered)
     if not frames[0].self_contained:
-        # With no instance numbers to show that they belong together, folders part whole scans.
+        # Unless one series numbers them through, folders part whole scans.
+        is_counted = is_numbered(frames) and len({frame.number for frame in frames}) == 1
         for parts in _cuts(ordered, frames) if cause else [_by_folder(ordered)]:
-            if len(parts) > 1 and _are_whole(parts) and (cause or not is_numbered(frames)):
+            if _are_whole(parts) and (cause or not is_counted):
                 return [group for part in parts for group in _cut(part)]
     elif frames[0].protocol.scheme or not schemes.is_named_molli(frames[0].protocol):
         cause = None  # whoever made the file put these frames together
@@ -187,6 +193,8 @@ def _two_scans(frames: Frames) -> str | None:
             and not schemes.is_spin_echo(frames[0].protocol)
         ):
             return f"{where}: its frames lie minutes apart, so it may be two acquisitions; {_APART}"
+        if gaps.max() > _BEFORE_CONTRAST_S and _are_whole(_by_pause(frames)):
+            return f"{where}: a long pause parts two acquisitions; {_APART}"
     if not _times_repeat(frames):
         return None
     if len({frame.number for frame in frames}) == len(frames):
@@ -219,7 +227,7 @@ def _times_repeat(frames: Frames) -> bool:
     if schemes.is_named_molli(protocol) and not timing.is_continuous(times):
         return np.unique(first).size < first.size or (first.size > 3 and times.size >= 12)
     cycles = _by_cycle(frames) if times.size >= 12 else []
-    return len(cycles) > 1 and all(timing.has_molli_pattern(_prepared(part)) for part in cycles)
+    return len(cycles) > 1 and all(map(_has_molli_pattern, cycles))
 
 
 def _cuts(ordered: Frames, as_filed: Frames) -> Iterator[list[Frames]]:
@@ -272,16 +280,26 @@ def _is_orderly(frames: Frames) -> bool:
 
 
 def _are_whole(parts: Sequence[Frames]) -> bool:
-    """Whether each part could be a scan. Equal protocols give equal times, or MOLLI's pattern."""
-    times = [times_of(part) for part in parts]
-    if min(map(len, parts)) < _FEWEST_FRAMES or min(np.unique(row).size for row in times) < 2:
+    """Whether there are several parts that could each be a scan, by their pattern or range."""
+    if len(parts) < 2 or min(map(len, parts)) < _FEWEST_FRAMES:
         return False
-    patterned = [timing.has_molli_pattern(_prepared(part)) for part in parts]
+    times = [times_of(part) for part in parts]
+    if min(np.unique(row).size for row in times) < 2:
+        return False
+    patterned = list(map(_has_molli_pattern, parts))
     if any(patterned) or schemes.is_named_molli(parts[0][0].protocol):
         return all(patterned) or all(map(timing.is_continuous, times))
     if any(saturated := [bool(timing.like_sasha(row)) for row in times]):
         return all(saturated)
     return bool(max(row.min() for row in times) < min(np.median(row) for row in times))
+
+
+def _has_molli_pattern(frames: Frames) -> bool:
+    """Its loose form is also that of many lists of plain IR, so that counts only with its name."""
+    protocol, times = frames[0].protocol, _prepared(frames)
+    if schemes.is_named_molli(protocol):
+        return timing.has_molli_pattern(times)
+    return "SE" not in protocol.sequence and bool(timing.frames_per_inversion(times))
 
 
 def _prepared(frames: Frames) -> timing.Times:
@@ -362,7 +380,8 @@ def _refuse_unmatched(kin: Sequence[Group]) -> None:
 
 
 def _is_complete(frames: Frames) -> bool:
-    return timing.has_molli_pattern(_prepared(frames)) or bool(timing.like_sasha(times_of(frames)))
+    is_sasha = timing.like_sasha(times_of(frames)) and not schemes.is_spin_echo(frames[0].protocol)
+    return bool(is_sasha) or _has_molli_pattern(frames)
 
 
 def _one_scan(parts: Sequence[Group]) -> Group | None:
@@ -376,8 +395,20 @@ def _one_scan(parts: Sequence[Group]) -> Group | None:
     spans = sorted((row.min(), row.max()) for row in (times_of(part.frames) for part in parts))
     follow = all(earlier[1] < later[0] for earlier, later in pairwise(spans))
     counted = is_numbered(frames) and shared(frame.number for frame in frames) is not None
-    fits = counted or _is_complete(frames) or (follow and _is_recovery(frames))
+    restart = all(len(part.frames) >= _FEWEST_FRAMES and part.first.instance == 1 for part in parts)
+    fits = counted or _is_complete(frames) or (follow and not restart and _is_recovery(frames))
     return Group([frames]) if fits else None
+
+
+def _two_sweeps(frames: Frames) -> str | None:
+    """Series whose times rise twice may be one experiment, or two with different times."""
+    runs = timing.rising_runs(times_of(frames))
+    if len(runs) < 2 or min(map(len, runs)) < _FEWEST_FRAMES or _is_complete(frames):
+        return None
+    return (
+        f"{frames[0].path} and its series: these series hold one inversion time each, and their "
+        "times start afresh, as in two acquisitions; choose those of one by number with `select=`"
+    )
 
 
 def _two_patients(frames: Frames) -> str | None:

@@ -122,10 +122,11 @@ def _by_folder(groups: Sequence[Group]) -> list[tuple[str, list[Group]]]:
 
 
 def _claim(group: Group) -> Hashable:
-    """Within an examination only one series has this number, unless all were made 0 or 1."""
-    if max(group.numbers, default=0) <= 1:
+    """Within an examination only one such scan has this number, unless all were made 0 or 1."""
+    if max(group.numbers, default=0) <= 1 or len(group.slices[0]) == 1:
         return group
-    return group.numbers, group.first.part, group.protocol.moco, group.first.instance
+    protocol = group.protocol
+    return group.numbers, group.first.part, protocol.moco, protocol.names, group.first.instance
 
 
 def _has_any(identity: Identity) -> bool:

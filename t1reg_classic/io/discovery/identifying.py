@@ -225,12 +225,15 @@ def _doubt(group: Group, times_ms: Times | None, label: str | None) -> Reason | 
         return Reason.OTHER_SEQUENCE
     if first.stray:
         return Reason.NO_SIDECAR
-    if _is_scout(protocol, times_ms, label):
+    if _is_scout(group, times_ms, label):
         return Reason.SCOUT
+    if protocol.derived and (times_ms is None or not times.varies(times_ms)):
+        return Reason.MAP
     if schemes.is_named_t1(protocol):
         return None
     if not (first.dicom or protocol.sequence or first.number):  # a sidecar that a person wrote
-        is_other = protocol.has_word(_UNTIMED_NAMES) and not protocol.has_word("t1")
+        is_other = protocol.has_word(_UNTIMED_NAMES) or not protocol.names
+        is_other &= not protocol.has_word("t1")
         return Reason.NO_TIMES if times_ms is None and is_other else None
     if times_ms is None:
         return Reason.NO_TIMES
@@ -249,11 +252,14 @@ def _doubt(group: Group, times_ms: Times | None, label: str | None) -> Reason | 
     )
 
 
-def _is_scout(protocol: Protocol, times_ms: Times | None, label: str | None) -> bool:
+def _is_scout(group: Group, times_ms: Times | None, label: str | None) -> bool:
     """A TI scout samples less than a heartbeat after each pulse, so the signal never recovers."""
+    protocol = group.protocol
     if protocol.has_word(r"scout|survey|locali[sz]er"):
-        return True
+        return times_ms is None or not timing.frames_per_inversion(times_ms[0])
     is_map = protocol.scheme or protocol.irt1 or protocol.has_word("molli|sasha|smart|^ir$")
+    if _is_scan_per_time(group):
+        return False
     if times_ms is None or is_map or (schemes.is_spin_echo(protocol) and label != TRIGGER_TIME):
         return False
     row = times_ms[0]

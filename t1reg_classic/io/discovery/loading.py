@@ -51,7 +51,8 @@ def load(group: Group, found: Found) -> Series:
             scale.check_not_stretched(sources, stored)
         except InputError as error:
             raise InputError(f"{group.first.path}: {error}") from None
-        if (clipped := scale.saturated(group.first, stored)) is not None:
+        stored_signed = signed and (lead is Part.REAL or not group.companions)
+        if (clipped := scale.saturated(group.first, stored, stored_signed)) is not None:
             frames[clipped.reshape(frames.shape, order="F")] = np.nan
             notes.append(f"{clipped.sum()} saturated samples were left out")
     source = replace(found.source, notes=(*found.source.notes, *notes))

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InputError
-from ..formats.frames import Frame, Part
+from ..formats.frames import Frame
 from . import schemes
 from .group import Group, by
 
 _T2_NAMES = r"\bm ?sasha|t2 ?prep|\bt1 ?t2\b"
 _T2_WEIGHTING_MS = 5  # echo times that differ by more give the frames different weights
 _FEWEST_SATURATED = 8
-_FULL_RANGES = (1, 255, 4095, 2**15 - 1, 2**16 - 1)
+_FULL_RANGES = (1, 100, 1000, 4095, 2**15 - 1, 2**16 - 1)
 
 
 def check_comparable(group: Group, t2_allowed: bool) -> None:
@@ -53,20 +53,23 @@ def check_not_stretched(frames: Sequence[Frame], stored: Sequence[NDArray[Any]])
     peaks = np.array([np.fmax.reduce(image.real, axis=None) for image in stored], float)
     is_narrow = frames[0].bits == 8 or frames[0].acquisition.lossy or stored[0].itemsize == 1
     # Dropping as many bits as a frame's peak needs leaves that peak in the top half of the range.
-    if is_narrow and peaks.min() >= 120 and peaks.max() <= 255:
+    if (is_narrow and peaks.min() >= 120 and peaks.max() <= 255) or (peaks == 255).all():
         raise InputError(
             "its frames were each cut to 8 bits, as lossy JPEG does, so their common scale is "
             "lost; export the series with all its bits"
         )
     is_full = (peaks == peaks[0]).all() and peaks[0] in _FULL_RANGES
-    if is_full and np.median([np.count_nonzero(image == peaks[0]) for image in stored]) <= 2:
+    at_peak = (np.count_nonzero(image == peaks[0]) for image in stored)
+    if is_full and np.median(list(at_peak)) < _FEWEST_SATURATED:
         raise InputError(
             f"each of its frames was scaled to a peak of {peaks[0]:g}, so their common scale "
             "is lost; give the frames as the scanner made them"
         )
 
 
-def saturated(first: Frame, stored: Sequence[NDArray[Any]]) -> NDArray[np.bool_] | None:
+def saturated(
+    first: Frame, stored: Sequence[NDArray[Any]], signed: bool
+) -> NDArray[np.bool_] | None:
     """The (X, Y, images) samples at either end of the range of stored values, if there are any."""
     if np.iscomplexobj(stored[0]):
         return None
@@ -74,9 +77,9 @@ def saturated(first: Frame, stored: Sequence[NDArray[Any]]) -> NDArray[np.bool_]
     limits = [_plateau(stored)]
     if first.bits and max(image.max() for image in stored) == 2**first.bits - 1:
         limits.append(2**first.bits - 1)
-    if first.part is Part.REAL or min(np.fmin.reduce(image, axis=None) for image in stored) < 0:
+    if signed:
         floor = _plateau([-image.astype(np.float32) for image in stored])
-        limits.append(floor and -floor)
+        limits.append(None if floor is None else -floor)
     known = [limit for limit in limits if limit is not None]
     return np.isin(np.stack(stored, axis=-1), known) if known else None
 

@@ -9,7 +9,7 @@ from ...errors import InputError
 from ...scheme import SCHEMES, Scheme
 from ...timing import Times
 from ..formats.frames import TRIGGER_TIME, Protocol, plain
-from ..formats.vendors import VENDORS
+from ..formats.vendors import VENDORS, Vendor
 
 _PRODUCT_MOLLI = "|".join(vendor.molli_name for vendor in VENDORS if vendor.molli_name)
 
@@ -60,7 +60,8 @@ def detect(protocol: Protocol, times_ms: Times, label: str, separate: bool) -> t
             return scheme, reason
     if all(_is_product_molli(protocol, row) for row in times_ms):
         return Scheme.MOLLI, "the vendor's MOLLI, at an irregular rhythm"
-    if protocol.irt1 and not is_named_molli(protocol):
+    may_be_molli = any(_has_increment(vendor, row) for vendor in VENDORS for row in times_ms)
+    if protocol.irt1 and not (is_named_molli(protocol) or may_be_molli):
         return Scheme.IR, "the BIDS suffix names plain IR"
     if separate:
         return Scheme.IR, "a scan of its own for each inversion time"
@@ -68,12 +69,15 @@ def detect(protocol: Protocol, times_ms: Times, label: str, separate: bool) -> t
 
 
 def _is_product_molli(protocol: Protocol, times: Times) -> bool:
-    if not timing.could_be_molli(times):
+    is_named = protocol.has_word(_PRODUCT_MOLLI) and timing.could_be_molli(times)
+    return is_named or _has_increment(protocol.vendor, times)
+
+
+def _has_increment(vendor: Vendor, times: Times) -> bool:
+    if vendor.molli_increment_ms is None or not timing.could_be_molli(times):
         return False
     first, second = np.sort(times)[:2]
-    increment_ms = protocol.vendor.molli_increment_ms
-    has_increment = increment_ms is not None and abs(second - first - increment_ms) <= 3
-    return has_increment or protocol.has_word(_PRODUCT_MOLLI)
+    return bool(abs(second - first - vendor.molli_increment_ms) <= 3)
 
 
 def _from_timing(times: Times, label: str) -> tuple[Scheme, str] | None:

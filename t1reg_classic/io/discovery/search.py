@@ -249,7 +249,7 @@ def _orphan(file: Damaged) -> Candidate:
 
 def _may_be_scattered(group: Group) -> bool:
     """Refuse, rather than skip, a series that damage or slice tracking left in single frames."""
-    if not is_named_t1(group.protocol):
+    if not is_named_t1(group.protocol) or (group.protocol.derived and not group.problem):
         return False
     times = set(map(inversion_time, group.frames))
     if len(times) > 2 and not group.problem:

@@ -18,7 +18,7 @@ _COMPANION_SUFFIXES = (".json", ".raw", ".zraw", ".raw.gz", ".bval", ".bvec")
 _ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".7z", ".rar", ".iso")
 _OTHER_FORMATS = (".par", ".rec", ".hdr", ".img")
 # Old archives leave out the preamble, and begin with group 0002 or 0008.
-_FIRST_TAGS = {b"\2\0\0\0", b"\2\0\1\0", b"\x08\0\0\0", b"\x08\0\5\0", b"\x08\0\x08\0"}
+_FIRST_TAG = re.compile(rb"\x02\0[\0\x01]\0|\x08\0[\0\x05\x08\x12\x16]\0")
 
 
 @dataclass
@@ -136,7 +136,7 @@ def _read_dicom(path: Path) -> list[Frame] | Damaged | Reason:
         cause = Reason.BROKEN_LINK if os.path.islink(path) else error.strerror  # noqa: PTH114
         return Damaged(path, f"{path}: {cause}")
     suffix = path.suffix.lower()
-    if start[128:] == b"DICM" or start[:4] in _FIRST_TAGS:
+    if start[128:] == b"DICM" or _FIRST_TAG.match(start):
         from ..formats.dicom.headers import read_frames
 
         return read_frames(path)

@@ -61,6 +61,7 @@ class Protocol(NamedTuple):
         sequence: The values of ScanningSequence, such as SE, GR and IR.
         prepared: Whether the header shows an inversion or saturation pulse.
         other: Whether the header shows another kind of scan, such as diffusion.
+        derived: Whether its type says that it was computed from other images.
         settings: What must be equal for separate series to be one experiment.
         stripped: Whether the private tags that may hold the time are gone.
         with_maps: Whether the file holds the scanner's maps too.
@@ -74,6 +75,7 @@ class Protocol(NamedTuple):
     prepared: bool = False
     t2_prepared: bool = False
     other: bool = False
+    derived: bool = False
     moco: bool = False
     echo_ms: float | None = None
     settings: tuple[object, ...] = ()

@@ -27,6 +27,7 @@ _BIDS_OTHER = re.compile(
     r"(^|_)(dwi|bold|sbref|asl|m0scan|cbf|epi|fieldmap|phasediff|(magnitude|phase)[12]|[dp]seg"
     r"|probseg|mask|T2w|T2starw|PDw|FLAIR|angio|MP2RAGE|UNIT1|ME(GRE|SE)|VFA|MT[RS]|MPM|pet)$"
 )
+_MAP_NAME = re.compile(r"(?i)(?<![a-z])((t[12]|r[12]|ecv|b[01])_?map|adc|ecv|mask|labels?|seg)")
 _OTHER_FIELDS = ("arterialspinlabelingtype", "postlabelingdelay", "postlabeldelay", "taskname")
 
 
@@ -81,9 +82,9 @@ def read_folder(
             yield from _frames(file, position, families[file.family], n_times, timed)
         except InputError as error:
             protocol = _protocol(file)
-            is_clutter = protocol.other or not (file.times_ms or n_times or not file.sidecars)
-            message = f"{file.path}: {error}"
-            yield Damaged(file.path, message, whole=True, protocol=protocol if is_clutter else None)
+            is_clutter = protocol.other or (file.sidecars and not (file.times_ms or n_times))
+            clutter = protocol._replace(other=True) if is_clutter else None
+            yield Damaged(file.path, f"{file.path}: {error}", whole=True, protocol=clutter)
 
 
 def _open(path: Path) -> _File:
@@ -293,6 +294,8 @@ def _protocol(file: _File) -> Protocol:
         or bool(_BIDS_OTHER.search(file.stem))
         or any(field in fields for field in _OTHER_FIELDS)
         or file.path.with_name(f"{file.stem}.bval").exists(),
+        derived=image_type[:1] == ("DERIVED",)
+        or (len(file.shape) == 3 and bool(_MAP_NAME.search(file.stem))),
         moco="MOCO" in image_type,
         echo_ms=echo_s and 1000 * echo_s,
         settings=(

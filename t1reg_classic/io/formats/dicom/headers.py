@@ -62,7 +62,7 @@ def _other_object(tags: Tags) -> Reason | None:
     # A class counts once something after it has been read, since it may be cut short.
     after = {"MediaStorageSOPClassUID": "TransferSyntaxUID", "SOPClassUID": "SOPInstanceUID"}
     classes = {_text(tags, key) for key in after if after[key] in tags} - {"", *_MR_CLASSES}
-    if any(name.startswith(uid.SecondaryCaptureImageStorage) for name in classes):
+    if any(f"{name}.".startswith(f"{uid.SecondaryCaptureImageStorage}.") for name in classes):
         return Reason.SECONDARY_CAPTURE
     return Reason.NOT_MR if classes or _first(tags, "SamplesPerPixel", 1) != 1 else None
 
@@ -208,6 +208,7 @@ def _protocol(tags: Tags) -> Protocol:
             t2_prepared=tags.get("T2Preparation") == "YES"
             or bool(re.search(COMMENT_T2_PREPARATION, _comment(tags))),
             other=frames.is_other_type(_image_type(tags)),
+            derived=_image_type(tags)[:1] == ("DERIVED",),
             moco="MOCO" in f"{tags.get('ImageType')} {tags.get('FrameType')}",
             echo_ms=_first(tags, "EffectiveEchoTime") or _first(tags, "EchoTime"),
             settings=(tags.get("EchoTrainLength"), tags.get("FlipAngle"), _agent(tags)),

@@ -62,7 +62,7 @@ def _whole_jpeg(code: bytes) -> NDArray[Any]:
     start = code.index(b"\xff\xda")
     body, _, rest = code[start:].partition(_END_OF_IMAGE)
     image = jpeg8_decode(code)
-    longer = jpeg8_decode(code[:start] + body + b"\x5a" * 64 + _END_OF_IMAGE)
+    longer = jpeg8_decode(code[:start] + body.rstrip(b"\xff") + b"\x5a" * 64 + _END_OF_IMAGE)
     if _END_OF_IMAGE in rest or not np.array_equal(image, longer):
         raise ValueError("the data end before the image does")
     return np.asarray(image)

@@ -7,6 +7,7 @@ from typing import Any
 import pydicom
 from pydicom import Dataset, uid
 from pydicom.dataelem import RawDataElement, convert_raw_data_element
+from pydicom.errors import BytesLengthException
 from pydicom.multival import MultiValue
 from pydicom.tag import Tag
 
@@ -52,6 +53,7 @@ _WANTED = [
     *{Tag(group, block << 8 | number) for group, _, number in _PRIVATE for block in _BLOCKS},
     Tag(0x0029, 0x10),  # shows that Siemens' older scanners' private tags were kept
 ]
+_SCALING = {"RescaleSlope", "RescaleIntercept", "scale"}
 _NUMBERS = {"DS", "IS", "US", "SS", "UL", "SL", "FL", "FD"}
 UNDEFINED_LENGTH = 0xFFFFFFFF
 
@@ -90,7 +92,12 @@ def _collect(dataset: Dataset, tags: Tags, standard: bool = True) -> None:
             continue
         if isinstance(element, RawDataElement) and element.value is None and element.length:
             element = dataset[tag]  # it was too long to load at first
-        value = _value(element, vr)
+        try:
+            value = _value(element, vr)
+        except (ValueError, OverflowError, BytesLengthException):
+            if name in _SCALING:
+                raise
+            continue  # anonymisers write words into numbers; a tag that is needed is missed later
         if name == "PerFrameFunctionalGroupsSequence":
             tags["frames"] = [{} for _ in value or ()]
             for item, own in zip(value or (), tags["frames"], strict=True):
