@@ -72,7 +72,7 @@ def main() -> int:
         sys.exit(f"inspect did not find the {expected} MOLLI series")
     for name, (wall_s, cpu_s, _) in zip(commands, (plain, ours), strict=True):
         print(f"{name:16}{wall_s:6.2f} s ({cpu_s:.2f} s of CPU)")
-    print(f"inspect is {plain[0] / ours[0]:.2f} times as fast; the target is 1")
+    print(f"inspect is {plain[0] / ours[0]:.2f} times as fast")
     return int(ours[0] > plain[0])
 
 
