@@ -17,7 +17,7 @@ from ..analysis.segments import Table
 from ..contours import BLOOD, MYOCARDIUM, Level
 from ..decisions import Reviewed
 from ..errors import InputError
-from ..heart.levels import Section, arrange
+from ..heart.levels import Place, Section, arrange
 from ..heart.outline import Outline
 from ..io.results import Result
 from ..scheme import Scheme
@@ -132,13 +132,11 @@ def slices_of(examination: Examination, scans: Sequence[Reviewed]) -> list[Slice
     for own, contrast in zip(by_scan, contrasts([s.result for s in scans], stacks), strict=True):
         for one in own:
             one.contrast = contrast
-    is_sure = examination.is_listed or all(s.result.meta.acquisition.examination for s in scans)
-    _give_levels(labels, is_sure)
+    _give_levels(labels, examination.is_listed)
     return slices
 
 
-def _give_levels(labels: Mapping[Slice, NDArray[Any]], is_sure: bool) -> None:
-    """`is_sure` says that the slices are known to be of one patient."""
+def _give_levels(labels: Mapping[Slice, NDArray[Any]], is_listed: bool) -> None:
     slices, sections = list(labels), {}
     for one in slices:
         ventricle = (labels[one] == BLOOD) | (labels[one] == MYOCARDIUM)
@@ -149,9 +147,15 @@ def _give_levels(labels: Mapping[Slice, NDArray[Any]], is_sure: bool) -> None:
         else:
             one.why_not = NO_HEART if one.result.has_maps else "it has no T1 map"
     surest = sorted(sections, key=_doubt_mm)  # of two stacks as large, `arrange` takes the first
-    places = dict(
-        zip(surest, arrange([sections[one] for one in surest], one_patient=is_sure), strict=True)
-    )
+    places: dict[Slice, Place | None] = dict.fromkeys(surest)
+    # Only a manifest can vouch for scans of one contrast that were not planned as one stack.
+    for contrast in () if is_listed else ("native", "post"):
+        own = [one for one in surest if one.contrast == contrast]
+        found = arrange([sections[one] for one in own], one_patient=False)
+        outside = {one for one, place in zip(own, found, strict=True) if not place}
+        surest = [one for one in surest if one not in outside]
+    is_sure = is_listed or all(one.result.meta.acquisition.examination for one in slices)
+    places |= zip(surest, arrange([sections[s] for s in surest], one_patient=is_sure), strict=True)
     stack = [sections[one] for one, place in places.items() if place]
     for one, place in places.items():
         if place:

@@ -2,15 +2,13 @@
 
 import hashlib
 import os
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import combinations
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from ..io import Found, Reason, Scan
@@ -23,9 +21,9 @@ from .pools import Failure
 from .rows import Member, SeriesRow
 from .store import digest
 from .studies import Study
+from .visits import visits_of
 
 _FAILS = {Reason.BROKEN_LINK, Reason.UNREADABLE}
-_MOST_VISIT_S, _DAY_S = 2 * 3600, 86_400
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ def search(job: Job, doubtful: bool, study: Study) -> list[Located]:
         return [placeholder(job, study, None, Failure(plan.problems[0], plan.problems[0]))]
     parts = [part for part in study.paths if os.path.lexists(part)]
     scan = scan_parts(parts, job.times_ms, job.scheme, doubtful, plan.masks if plan else ())
-    visits = _visits(scan.found)
+    visits = visits_of(scan.found)
     located = [_locate(job, study, found, visits[found]) for found in scan.found]
     if plan is None:
         return [*located, *_passed_over(job, study, scan)]
@@ -87,7 +85,10 @@ def placeholder(
     plan = study.plan
     listed = plan and (plan.label or (path is None and plan.line))
     place = digest(path and place_of(path, job.out), listed)
-    name, content = f"study-{place[:10]}", digest(path and path.name, listed, failure.reason)
+    name, content = (
+        f"study-{place[:10]}",
+        digest(path and os.fsencode(path.name), listed, failure.reason),
+    )
     row = SeriesRow(name, status, failure.reason, found_as=name, content=content, place=place)
     origins = (plan.paths.index(path),) if plan and path in plan.paths else ()
     message = failure.message if status == "failed" else ""
@@ -130,48 +131,6 @@ def _bytes_of(file: Path) -> str:
     with suppress(OSError), file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
     return ""
-
-
-def _visits(series: Sequence[Found]) -> dict[Found, str]:
-    """A key for each series, which those of one examination share.
-
-    A folder of image files may hold many patients. Its series are joined only by their headers,
-    by clocks and numbers that fit one visit, or by sharing a doubly oblique plane.
-    """
-    visits, folders = {}, defaultdict(list)
-    for found in series:
-        visits[found] = found.study or found.name
-        if not (found.dicom_frames or found.source.acquisition.examination):
-            folders[found.study].append(found)
-    for key, own in folders.items():
-        planes = {found: _plane(found) for found in own}
-        stacks = {plane for plane, count in Counter(planes.values()).items() if plane and count > 1}
-        numbers = [number for found in own for number in found.source.acquisition.numbers]
-        # A visit has one short axis. Its long-axis views cross that, and each other.
-        are_alike = any(abs(np.dot(*pair)) > np.sqrt(0.5) for pair in combinations(stacks, 2))
-        is_one_visit = not are_alike and len(set(numbers)) == len(numbers)
-        timed = {found for found in own if found.source.acquisition.acquired_s is not None}
-        timed = timed if _span_s(timed) <= _MOST_VISIT_S else set()
-        for found in own:
-            if not (is_one_visit and (found in timed or planes[found] in stacks)):
-                may_join = planes[found] and (are_alike or is_one_visit)
-                visits[found] = digest(key, planes[found] if may_join else found.name)[:10]
-    return visits
-
-
-def _span_s(series: set[Found]) -> float:
-    """From the first clock to the last, perhaps across midnight."""
-    clocks = np.sort([found.source.acquisition.acquired_s or 0 for found in series] or [0])
-    return float(_DAY_S - np.diff(clocks, append=clocks[0] + _DAY_S).max())
-
-
-def _plane(found: Found) -> tuple[float, ...]:
-    """The normal of a doubly oblique slice, which no two patients share; else empty."""
-    if found.geometry is None:
-        return ()
-    normal = np.cross(*found.geometry.affine[:3, :2].T)
-    normal *= np.sign(normal[0]) / np.linalg.norm(np.cross(*found.geometry.affine[:3, :2].T))
-    return tuple(normal.round(3).tolist()) if np.abs(normal).min() > 0.02 else ()
 
 
 def _passed_over(job: Job, study: Study, scan: Scan) -> Iterator[Located]:

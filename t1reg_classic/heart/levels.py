@@ -17,7 +17,7 @@ _SAME_PLACE_MM = 4.0  # half a usual slice
 # Ours. A stack that is planned again turns and shifts by less; another view or patient, by more.
 _MOST_TILT_DEG = 25.0
 _MOST_OFF_AXIS_MM = 40.0
-_PARALLEL_DEG = 3.0
+_PARALLEL_DEG = 5.0
 # Ours. The radii of one slice in two scans differ by less, and those of two levels by more.
 _SAME_SIZE = 0.05
 # Ours. Neighbouring levels lie 15 to 25 mm apart, and only the apex is much smaller than the next.

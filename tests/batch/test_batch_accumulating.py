@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cohorts import FIT_ONLY, contents, run_here, table, whole_results, write_series, write_tree
-from scanner_files import dicom_series, save, save_image, signal
+from scanner_files import AFFINE, dicom_series, save, save_image, signal
 
 import t1reg_classic as t1
 from t1reg_classic import batch, pipeline
@@ -131,6 +131,16 @@ def test_patients_with_the_same_headers_stay_apart(tmp_path, runs):
         brightest = t1.open_result(tmp_path / "out" / row["result"]).corrected.frames.max()
         assert (brightest < 1200) == (key[row["result"]].parent.name == "p1")
     assert sorted(studies.values()) == [["p1", "p1"], ["p2", "p2"]]
+
+
+@pytest.mark.parametrize(("gap_mm", "count"), [(0, 2), (20, 1)])
+def test_folders_that_each_scan_the_same_slice_twice_are_two_patients(tmp_path, gap_mm, count):
+    for index, numbers in enumerate([(8, 31), (9, 33)]):
+        affine = AFFINE @ (np.eye(4) + index * gap_mm / 9 * np.eye(4, k=1) * [0, 0, 0, 1])
+        for number in numbers:
+            files = dicom_series(np.abs(signal(gain=999 + number)), number=number, affine=affine)
+            save(tmp_path / "in" / str(index) / str(number), files)
+    assert len(run_fit(tmp_path / "in", tmp_path / "out").patients) == count
 
 
 def test_a_folder_that_is_used_again_for_another_patient_replaces_nothing(tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 import pydicom
 import pytest
 from cohorts import FIT_ONLY, examination, remember, run_here, table, with_true_contours
+from scipy.spatial.transform import Rotation
 
 import t1reg_classic as t1
 from t1reg_classic import batch, decisions
@@ -141,6 +142,16 @@ def test_a_heart_that_was_found_in_a_long_axis_view_is_not_measured(tmp_path):
     run_here(tmp_path / "in", tmp_path / "out", FIT_ONLY)
     row = by_number(tmp_path / "out")[long_axis.number]
     assert (row["why_not"], row["level"], row["measured"]) == ("it is a long-axis view", "", "")
+
+
+def test_native_slices_of_two_stacks_are_not_pooled_for_having_the_same_headers(tmp_path):
+    first, second = examination(2, 2, long_axis=False, post_contrast=False).scans
+    tilt, grid = np.eye(4), second.series.geometry
+    tilt[:3, :3] = Rotation.from_rotvec(0.2 * grid.affine[:3, 0] / 2.2).as_matrix()
+    tilted = replace(second.series, geometry=t1.Geometry(grid.shape, tilt @ grid.affine))
+    Examination(2, (first, Scan(tilted, second.truth))).write(tmp_path / "in")
+    (row,) = run_here(tmp_path / "in", tmp_path / "out", FIT_ONLY).patients
+    assert len(row["native_results"].split()) == 1 and "outside" in row["reason"]
 
 
 def test_a_study_with_only_post_contrast_scans_has_no_native_t1(tmp_path):
