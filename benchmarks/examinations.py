@@ -10,10 +10,11 @@ either. No training uses these seeds.
 
 import argparse
 import csv
-import shutil
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -82,6 +83,11 @@ def score(seed: int, side: int, folder: Path) -> tuple[bool, list[float]]:
     return is_arranged(examination, rows), errors.tolist()
 
 
+def score_apart(side: int, seed: int) -> tuple[bool, list[float]]:
+    with tempfile.TemporaryDirectory() as folder:
+        return score(seed, side, Path(folder))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--count", type=int, default=200)
@@ -89,10 +95,10 @@ def main() -> int:
     parser.add_argument("--side", type=int, default=80)
     args = parser.parse_args()
     arranged, errors = [], []
-    with tempfile.TemporaryDirectory() as folder:
-        for seed in range(args.first_seed, args.first_seed + args.count):
-            is_right, own = score(seed, args.side, Path(folder, "one"))
-            shutil.rmtree(Path(folder, "one"))
+    seeds = range(args.first_seed, args.first_seed + args.count)
+    with ProcessPoolExecutor(None, get_context("spawn"), t1.set_threads, (1,)) as pool:
+        scores = pool.map(partial(score_apart, args.side), seeds)
+        for seed, (is_right, own) in zip(seeds, scores, strict=True):
             arranged.append(is_right)
             errors.append(own)
             if not (is_right and max(np.abs(np.nan_to_num(own, nan=9))) <= 1):
