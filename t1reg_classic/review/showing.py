@@ -1,6 +1,6 @@
 """A measured examination as the page takes it: plain values, and the addresses of its images."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -66,6 +66,7 @@ def _slice(one: Slice, pictures: Pictures, source: str) -> Json:
     series = f"Series {numbers[0]}" if numbers else source
     heart, found = _heart(one), one.scan.automatic.hearts[index]
     focus = heart and (found or heart)  # the view stays where it is while contours are edited
+    rows = list(_rows(one))
     is_native = one.contrast != "post"
     decided = [e for e in standing.on(index) if not isinstance(e.decision, Comment)]
     return {
@@ -83,14 +84,14 @@ def _slice(one: Slice, pictures: Pictures, source: str) -> Json:
         "state": standing.state(index),
         "verdict": quality.verdict,
         "score": quality.score,
-        "reasons": [as_flags(reason) for reason in quality.reasons],
+        "reasons": list(map(as_flags, _reasons(one, rows))),
         "problem": sentence(one.problem),
         "shape": result.geometry.shape[:2],
         "spacing_mm": result.geometry.spacing_mm,
         "view": View.of(result.geometry),
         "heart": heart,
         "focus": focus and focus.epicardium,
-        "rows": list(_rows(one)),
+        "rows": rows,
         "regions": [region for region in standing.regions if region.slice_index == index],
         "suspect_frames": quality.suspect_frames,
         "excluded_frames": result.meta.fit.exclude,
@@ -118,6 +119,17 @@ def _heart(one: Slice) -> Heart | None:
         return replace(heart, rv_anterior=anterior, rv_inferior=inferior)
     cavity = binary_fill_holes(labels > 0) & (labels != MYOCARDIUM)
     return Heart.from_labels(np.where(cavity, BLOOD, labels), points, one.level or "mid")
+
+
+def _reasons(one: Slice, rows: Sequence[Json]) -> Sequence[str]:
+    """The stored ones name the segments of the heart's own level, which may have been overruled."""
+    heart, stored = one.result.hearts[one.index], one.result.meta.quality.slices[one.index].reasons
+    if heart is None or heart.level == one.level:
+        return stored
+    doubtful = [row for row in rows if row["segment"] and row["reasons"]]
+    return [
+        f"{row['region'].capitalize()}: {' '.join(row['reasons'])}" for row in doubtful
+    ] or stored
 
 
 def _notes(one: Slice) -> Iterator[str]:

@@ -1,20 +1,23 @@
 """The server's guards and answers, without a browser."""
 
+import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 import psutil
 import pytest
 from click.testing import CliRunner
 from cohorts import FIT_ONLY, examination, table
-from reviews import batch, patient, serving
+from reviews import batch, patient
 
 import t1reg_classic as t1
 from t1reg_classic import decisions
-from t1reg_classic.batch import refresh
+from t1reg_classic.batch import measure, refresh
 from t1reg_classic.cli import main
+from t1reg_classic.review import Server
 from t1reg_classic.review.app import create_app
 from t1reg_classic.review.desk import Desk
 from t1reg_classic.review.pictures import packed
@@ -58,13 +61,19 @@ def window(out):
     return window
 
 
-def test_it_listens_on_loopback_alone_and_draws_a_new_token_each_time(out):
-    with serving(out) as (server, first), serving(out) as (_, second):
-        sockets = psutil.Process(server.pid).net_connections()
-    assert {own.laddr.ip for own in sockets if own.status == "LISTEN"} == {"127.0.0.1"}
-    tokens = {address.split("/")[3] for address in (first, second)}
-    assert len(tokens) == 2
-    assert all(len(token) >= 32 for token in tokens)
+def test_it_listens_on_loopback_alone_with_a_new_token_and_ends_with_the_tables_written(out):
+    with Server(out) as first, Server(out) as second:
+        listening = {
+            own.laddr for own in psutil.Process().net_connections() if own.status == "LISTEN"
+        }
+        decisions.decide(
+            out / patient(out)["native_results"].split()[0], decisions.Reject("Motion")
+        )
+    addresses = [urlsplit(server.address) for server in (first, second)]
+    assert {("127.0.0.1", address.port) for address in addresses} <= listening
+    assert addresses[0].path != addresses[1].path
+    assert len(addresses[0].path) > 32
+    assert patient(out)["native_t1_segments"] == "10"
 
 
 @pytest.mark.parametrize("start", ["/", "/toke/", "/tokens/", "/t%C3%B6ken/"])
@@ -177,11 +186,12 @@ def test_the_queue_counts_progress_and_takes_back_a_changed_map(window, out, man
     assert [entry["text"] for entry in window.open()["slices"][0]["stale"]] == ["Rejected: Motion"]
 
 
-def test_an_excluded_frame_of_the_post_contrast_scan_reaches_ecv(window):
+def test_an_excluded_frame_of_the_post_contrast_scan_reaches_ecv(window, out):
     before = window.shown
     n = next(n for n, own in enumerate(before["slices"]) if own["contrast"] == "post")
     after = window.decide(n, kind="exclude frame", frame=2).json
     assert after["patient"]["ecv_global_pct"] != before["patient"]["ecv_global_pct"]
+    assert after["patient"] == json.loads(json.dumps(measure(out, after["key"]).patient))
     assert after["slices"][n]["t1"] != before["slices"][n]["t1"]
     assert after["slices"][n]["frames"] == before["slices"][n]["frames"]
 
