@@ -126,7 +126,7 @@ def test_a_whole_review_outlives_a_kill_and_reaches_patients_csv(reader, out, ma
         assert segments(after, quantity, range(7, 13)) != segments(before, quantity, range(7, 13))
         written = np.array(segments(after, quantity, range(7, 13)), float)
         assert written == pytest.approx(np.array(values, float), abs=0.51)
-    assert after["ecv_global_pct"] not in {"", before["ecv_global_pct"]}
+    assert (after["ecv_segments"], before["ecv_segments"]) == ("10", "16")
     assert after["review"] == "accepted"
     assert "Residual motion" in {row["reason"] for row in table(out / "exclusions.csv")}
     assert decisions.standing(out / after["post_results"].split()[1]).excluded_frames == {

@@ -190,7 +190,8 @@ def test_an_excluded_frame_of_the_post_contrast_scan_reaches_ecv(window, out):
     before = window.shown
     n = next(n for n, own in enumerate(before["slices"]) if own["contrast"] == "post")
     after = window.decide(n, kind="exclude frame", frame=2).json
-    assert after["patient"]["ecv_global_pct"] != before["patient"]["ecv_global_pct"]
+    ecv = [[shown["patient"][f"ecv_{k:02}_pct"] for k in range(1, 7)] for shown in (before, after)]
+    assert ecv[0] != ecv[1]
     assert after["patient"] == json.loads(json.dumps(measure(out, after["key"]).patient))
     assert after["slices"][n]["t1"] != before["slices"][n]["t1"]
     assert after["slices"][n]["frames"] == before["slices"][n]["frames"]
