@@ -276,7 +276,7 @@ def _by_cycle(frames: Frames) -> list[Frames]:
 def _is_orderly(frames: Frames) -> bool:
     times = _prepared(frames)
     falls = np.count_nonzero(np.diff(times) < 0)
-    return falls in {0, times.size - 1} or (falls <= 2 and bool(timing.frames_per_inversion(times)))
+    return bool(falls in {0, times.size - 1} or (falls <= 2 and timing.frames_per_inversion(times)))
 
 
 def _are_whole(parts: Sequence[Frames]) -> bool:

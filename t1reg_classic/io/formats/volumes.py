@@ -82,8 +82,8 @@ def read_folder(
             yield from _frames(file, position, families[file.family], n_times, timed)
         except InputError as error:
             protocol = _protocol(file)
-            is_clutter = protocol.other or (file.sidecars and not (file.times_ms or n_times))
-            clutter = protocol._replace(other=True) if is_clutter else None
+            is_untimed = file.sidecars and not (file.times_ms or n_times)
+            clutter = protocol._replace(other=True) if protocol.other or is_untimed else None
             yield Damaged(file.path, f"{file.path}: {error}", whole=True, protocol=clutter)
 
 

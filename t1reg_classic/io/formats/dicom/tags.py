@@ -8,8 +8,9 @@ import pydicom
 from pydicom import Dataset, uid
 from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.errors import BytesLengthException
+from pydicom.filereader import read_partial
 from pydicom.multival import MultiValue
-from pydicom.tag import Tag
+from pydicom.tag import BaseTag, Tag
 
 from ..frames import PATIENT_FIELDS, VISIT_FIELDS
 from ..vendors import VENDORS
@@ -46,7 +47,7 @@ _PRIVATE = {
     for tag in vendor.tags
 }
 _BLOCKS = range(0x10, 0x100)  # a creator may have reserved any of them
-_WANTED = [
+_WANTED: list[BaseTag | int] = [
     Tag("PixelData"),
     *map(Tag, _STANDARD),
     *{Tag(group, block) for group, _, _ in _PRIVATE for block in _BLOCKS},
@@ -64,7 +65,8 @@ def read_tags(path: Path, tags: Tags) -> None:
     Numbers are tuples of floats and the rest is text. Functional groups are flattened, each
     frame's into an item of "frames". "pixel_bytes" is set if the pixel data are all there.
     """
-    dataset = pydicom.dcmread(path, defer_size=2**16, force=True, specific_tags=_WANTED)
+    with path.open("rb") as file:  # dcmread would check each wanted tag anew for each file
+        dataset = read_partial(file, defer_size=2**16, force=True, specific_tags=_WANTED)
     _collect(dataset.file_meta, tags)
     _collect(dataset, tags)
     pixels = dataset.get_item("PixelData", keep_deferred=True)
