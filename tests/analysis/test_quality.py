@@ -87,7 +87,7 @@ def test_noise_flags_only_the_segment_that_has_it():
     quality = judged(replace(series, frames=frames), motion, heart)
     assert flagged(quality) == [11]
     assert "noisy" in quality.worst.reasons[0]
-    assert "the mid inferolateral segment" in quality.worst.reasons[0]
+    assert "the inferolateral wall" in quality.worst.reasons[0]
     assert quality.worst.score == min(part.score for part in quality.worst.segments)
 
 

@@ -24,7 +24,8 @@ _SHARED_MISFIT, _UNRECOVERED = 0.3, 1.2
 # and more where the breathing itself followed the inversions.
 _LEFT_BY_ANY_MM, _LEFT_IN_STEP_MM = (0.2, 4.0), (0.7, 2.5)
 _EARLY_MS = 600  # the frames before about this time differ most from the rest
-# Frames this far from the others blur a wall whatever its T1, and need review.
+# Frames this far from the others blur a wall whatever its T1, and need review. Further
+# apart they fail, but T1 is seldom off by more than a quarter.
 _APART_MM = 1.5
 _MEASURED_SHARE = 0.7  # the rest of a small measured shift is the measurement's own error
 # A wall this many pixels thick is as mixed with its neighbours as if it were drawn this share of a
@@ -135,4 +136,4 @@ def remaining_motion(
 ) -> Array:
     """What measured motion does to T1. `apart` is from `apart_mm`, at a human's scale."""
     shifted = 0 if curves is None else (curves.per_mm[:, kept] * across_mm).sum(axis=1)
-    return np.hypot(_MEASURED_SHARE * shifted, PASS_PCT * (apart / _APART_MM) ** 2)
+    return np.hypot(_MEASURED_SHARE * shifted, PASS_PCT * np.minimum((apart / _APART_MM) ** 2, 2.5))

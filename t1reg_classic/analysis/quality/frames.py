@@ -21,7 +21,7 @@ SURE = 2.0
 # Ours: how many times the misfit must fall without a frame. Sound series stay under a half of it.
 _OFF_CURVE = 8
 
-_SIZE = "shows the heart at another size, as a mistriggered beat or another plane does"
+_SIZE = "shows the anatomy at another size, as a mistriggered beat or another plane does"
 _UNLIKE = "does not match the others: it may lie in another plane or cardiac phase, or be corrupt"
 _CURVE = (
     "lies off the recovery curve: its time or its scaling may be wrong, or its preparation "

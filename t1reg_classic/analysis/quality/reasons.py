@@ -59,6 +59,6 @@ def cause_reasons(
 
 
 def _listed(names: list[str]) -> str:
-    """As in "the mid anterior and inferior segments"."""
-    *first, last = [names[0], *(name.split()[-1] for name in names[1:])]
-    return f"the {', '.join(first)} and {last} segments" if first else f"the {last} segment"
+    """As in "the anterior and inferior wall": an examination may overrule the slice's level."""
+    *first, last = (name.split()[-1] for name in names)
+    return f"the {', '.join(first)} and {last} wall" if first else f"the {last} wall"
