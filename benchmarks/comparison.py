@@ -25,6 +25,8 @@ METHODS = {
     "mind": {"settings": Settings(descriptor="mind")},
     "unet": {"method": "unet"},
     "moconet": {"method": "moconet"},
+    "unet-paper": {"method": "unet", "settings": Settings(weights="paper")},
+    "moconet-paper": {"method": "moconet", "settings": Settings(weights="paper")},
 }
 DIGITS = {
     "residual_mm": 2,

@@ -39,8 +39,9 @@ JOBS = {
     "register": (SIZES, "register {0}/in -o {out}"),
     "fit": (SIZES, "fit {0}/in -o {out}"),
     "apply": (SIZES[:3], "apply {0}/native {0}/in/0/frames.nii.gz -o {out}.nii.gz"),
-    "segments": (SIZES[:3], "segments {0}/native --mask {0}/mask.nii.gz -o {out}.csv"),
-    "ecv": (SIZES[:3], "ecv {0}/native {0}/post --mask {0}/mask.nii.gz --hct 0.42 -o {out}"),
+    "segments": (SIZES[:3], "segments {0}/native -o {out}.csv"),
+    "ecv": (SIZES[:3], "ecv {0}/native {0}/post --hct 0.42 -o {out}"),
+    "figure": (SIZES[:3], "figure {0}/native -o {out}.pdf"),
     "evaluate": (SIZES[:3], "evaluate {0}/native --mask {0}/mask.nii.gz"),
     "batch": (SIZES, "batch {0}/in -o {out}"),
 }
@@ -86,8 +87,9 @@ def call(job: str, folder: Path, side: int) -> object:
         "register": lambda: [t1.register(series) for series in t1.read(source)],
         "fit": lambda: [t1.fit(series) for series in t1.read(source)],
         "apply": lambda: result.motion.apply(*t1.read(source)),
-        "segments": lambda: t1.segments(native, t1.Outline(mask)),
-        "ecv": lambda: t1.ecv(native, folder / "post", t1.Outline(mask), 0.42),
+        "segments": lambda: t1.segments(native),
+        "ecv": lambda: t1.ecv(native, folder / "post", haematocrit=0.42),
+        "figure": lambda: t1.save_figure(t1.figure(native), folder / "map.pdf", overwrite=True),
         "evaluate": lambda: measure(result.motion, result.maps, Reference(labels[..., None])),
         "batch": lambda: t1.run_batch(source, tempfile.mkdtemp(dir=folder)),
     }[job]()

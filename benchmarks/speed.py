@@ -14,6 +14,7 @@ import numpy as np
 
 import t1reg_classic as t1
 from t1reg_classic.io import write_series
+from t1reg_classic.registration import Settings
 from t1reg_classic.simulate import simulate
 
 # Side, pixel size in mm and MOLLI pattern.
@@ -23,9 +24,12 @@ SIZES = {
     "448 x 448 x 14": (448, 0.8, "5(3)5(3)4"),
 }
 USUAL = "256 x 256 x 11"
+NETWORKS = ["unet", "moconet", "unet paper", "moconet paper"]
 
 
-def series_of(size):
+def series_of(size, usual=None):
+    if usual and size == USUAL:
+        return t1.read(usual)[0]
     side, spacing_mm, pattern = SIZES[size]
     return simulate(11, shape=(side, side), spacing_mm=spacing_mm, pattern=pattern).series
 
@@ -33,12 +37,14 @@ def series_of(size):
 def seconds(series, method, thread_counts, rounds):
     """The median for each count. They take turns, so that a busy spell slows them alike."""
     pair = replace(series, frames=series.frames[..., :2], times_ms=None, scheme="none")
+    method, _, weights = method.partition(" ")
+    settings = Settings(weights=weights or None)
     times = np.zeros((rounds, len(thread_counts)))
     for turn, index in np.ndindex(times.shape):
         t1.set_threads(thread_counts[index])
-        t1.register(pair, method)  # loads the libraries and wakes the threads
+        t1.register(pair, method, settings=settings)  # loads the libraries and wakes the threads
         start = time.perf_counter()
-        t1.register(series, method)
+        t1.register(series, method, settings=settings)
         times[turn, index] = time.perf_counter() - start
     return np.median(times, axis=0)
 
@@ -58,10 +64,10 @@ def command(*words):
     return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
-def time_commands(threads):
+def time_commands(threads, usual):
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "frames.nii.gz")
-        write_series(series_of(USUAL), source)
+        write_series(series_of(USUAL, usual), source)
         options = (source, "-o", Path(folder, "out"), "--overwrite", "--threads", str(threads))
         runs = [command("register", *options) for _ in range(8)]
         ours = np.median(runs[1:], axis=0)  # the first may compile the fitter
@@ -75,18 +81,21 @@ def time_commands(threads):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=2)
-    threads = parser.parse_args().threads
+    parser.add_argument("--series", help=f"a real series of {USUAL}, in place of a simulated one")
+    parser.add_argument("--sizes", nargs="*", choices=SIZES, default=SIZES)
+    args = parser.parse_args()
+    threads, usual = args.threads, args.series
     # First, since a child's peak memory starts from its parent's.
-    time_commands(threads)
+    time_commands(threads, usual)
 
     print("| Series | Method | Seconds | elastix MI, seconds | Ratio | Gain over one thread |")
     print("|---" * 6 + "|")
-    for size in SIZES:
-        series = series_of(size)
+    for size in args.sizes:
+        series = series_of(size, usual)
         (theirs,) = seconds(series, "elastix-mi", [threads], 1)
-        networks = ["unet", "moconet"] if size == USUAL and find_spec("torch") else []
+        networks = NETWORKS if size == USUAL and find_spec("torch") else []
         for method in ("momind-opt", *networks):
-            alone, ours = seconds(series, method, [1, threads], 41)
+            alone, ours = seconds(series, method, [1, threads], 3 if method in networks else 41)
             figures = f"{ours:.3f} | {theirs:.1f} | {theirs / ours:.0f} | {alone / ours:.2f}"
             print(f"| {size} | `{method}` | {figures} |", flush=True)
 

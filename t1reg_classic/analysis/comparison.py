@@ -65,7 +65,7 @@ def compare(figures: Figures) -> list[Difference]:
             if gaps.size > 1:
                 median = float(np.median(gaps))
                 figure = gaps.size, median, _p(gaps), *_mean_and_interval(gaps)
-                differences.append(Difference(measure, *methods, *figure))
+                differences.append(Difference(measure, methods[0], methods[1], *figure))
     return differences
 
 

@@ -117,7 +117,8 @@ def ecv(
 
     pair = _Pair(native, post, haematocrit, {} if alignments is None else alignments)
     volumes = np.full((3, *geometry.shape), np.nan, np.float32)
-    table, facts, refusals = Table((), tuple(_differences(native, post))), [], []
+    table, facts = Table((), tuple(_differences(native, post))), []
+    refusals: list[str] = []
     for placed in marked:
         try:
             images, part, fact = _measure(pair, placed, exclude or {}, exclude_post or {})
@@ -204,7 +205,7 @@ def _measure(
         verdict = Verdict.worst([alike, *(quality.verdict for quality in four if quality)])
         rows.append(row | common | {"verdict": str(verdict) if row["pixels"] else None})
     fact = common | {
-        "verdict": str(Verdict.worst(row["verdict"] for row in rows if row["verdict"])),
+        "verdict": str(Verdict.worst(str(row["verdict"]) for row in rows if row["verdict"])),
         "slice": index,
         "post_slice": post_index,
         "blood_t1_native_ms": blood_ms[0],

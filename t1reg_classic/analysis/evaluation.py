@@ -84,10 +84,8 @@ class Evaluation:
         names = [file.name for file in files]
         with staged_files(path.parent, names, overwrite, list(inputs)) as work:
             write_csv(work / names[0], ["method", "result", *measure_names(self.figures)], rows)
-            for name, kind, table in zip(
-                names[1:], (Summary, Difference), (self.summaries, self.differences), strict=True
-            ):
-                write_csv(work / name, [part.name for part in fields(kind)], map(asdict, table))
+            write_csv(work / names[1], _columns(Summary), map(asdict, self.summaries))
+            write_csv(work / names[2], _columns(Difference), map(asdict, self.differences))
         return files
 
 
@@ -129,6 +127,10 @@ def by_method(folders: Iterable[Path | str]) -> dict[str, list[Path]]:
         groups.setdefault(found[0].parent, set()).update(found)
     distinct = len({parent.name for parent in groups}) == len(groups)
     return {p.name if distinct else str(p): sorted(found) for p, found in groups.items()}
+
+
+def _columns(kind: type) -> list[str]:
+    return [part.name for part in fields(kind)]
 
 
 def _paths(name: str, known: Known, sources: Mapping[str, Path]) -> dict[str, Path]:

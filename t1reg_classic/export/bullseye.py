@@ -65,7 +65,8 @@ def draw_bullseye(
         [-4.2, -3.95],
         ramp,
         cmap=scale.cmap,
-        norm=scale.norm,
+        vmin=low,
+        vmax=high,
         rasterized=True,
     )
     write(-3.15, -4.1, f"{low:g}", 8)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import matplotlib as mpl
 import numpy as np
-from matplotlib.figure import Figure, SubFigure
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from ..analysis.segments import Table
@@ -158,9 +158,7 @@ def _sheet(panels: Sequence[Panel], style: Style, columns: int = _COLUMNS) -> Fi
     columns = min(columns, max(map(len, groups)))
     rows = [-(-len(group) // columns) for group in groups]
     figure = canvas(_PANEL_IN * columns + 0.9, (_PANEL_IN + 0.25) * sum(rows))
-    places: Sequence[SubFigure] = figure.subfigures(
-        len(rows), 1, height_ratios=rows, squeeze=False
-    )[:, 0]
+    places = figure.subfigures(len(rows), 1, height_ratios=rows, squeeze=False)[:, 0]
     for place, group in zip(places, groups, strict=True):
         draw_row(place, group, style, columns)
     return figure

@@ -58,13 +58,9 @@ def _default_limits(panels: Sequence[Panel]) -> tuple[float, float]:
 def _draw(axes: Axes, panel: Panel, scale: ScalarMappable, style: Style) -> None:
     view, heart = View.of(panel.geometry), panel.heart
     pixel_mm = np.divide(view.size_mm, view.size)
-    axes.imshow(
-        view.turn(panel.image),
-        cmap=scale.cmap,
-        norm=scale.norm,
-        aspect=pixel_mm[1] / pixel_mm[0],
-        interpolation="nearest",
-    )
+    aspect = pixel_mm[1] / pixel_mm[0]
+    image = axes.imshow(view.turn(panel.image), scale.cmap, aspect=aspect, interpolation="nearest")
+    image.set_clim(scale.get_clim())
     axes.set_title(panel.title, size=9, parse_math=False)
     if heart is None:
         return

@@ -165,11 +165,11 @@ def write_extras(
     if job is None:
         return
     if files.DICOM in names and job.found:
-        from ..export.dicom import write_subject
+        from ..export.dicom import write_dicom
         from ..export.subject import Subject
 
         with timed(timings, "dicom"):
-            write_subject(folder / files.DICOM, Subject.of(result), job.found)
+            write_dicom(folder / files.DICOM, Subject.of(result), job.found)
     scene = Scene(result, job.series if job.options.method else None, table)
     with timed(timings, "report"):
         for name in names.intersection(SHOWN):

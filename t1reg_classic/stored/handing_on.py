@@ -78,11 +78,11 @@ def save_dicom(
         post, haematocrit: For the ECV of a result that no cohort has paired.
         source: The folder of the source series, if it has moved.
     """
-    from ..export.dicom import write_subject
+    from ..export.dicom import write_dicom
 
     subject = subject_of(result, post, haematocrit)
     found, _ = source_of(subject.result, source)
     folder = Path(out) / subject.result.folder.name
     with output(folder, overwrite, [subject.result.folder, *found.source.files]) as work:
-        write_subject(work, subject, found)
+        write_dicom(work, subject, found)
     return folder

@@ -1,6 +1,8 @@
 """From a stored result to what figures and DICOM show of it, and to its source."""
 
+from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from .. import batch, io
@@ -65,31 +67,31 @@ def _in_cohort(scan: Reviewed) -> Subject | None:
 def source_of(result: Result, source: Path | str | None = None) -> tuple[io.Found, Series]:
     """The series that a result was made from, under `source` or where sources.csv has it."""
     first = read_sources(result.folder.parent).get(result.folder.name)
-    if (
-        first
-        and first.name == CORRECTED
-        and first.parent != result.folder.absolute()
-        and is_result(first.parent)
-    ):
-        return source_of(open_result(first.parent), source)  # a refit has its first result's
+    is_refit = first and first.name == CORRECTED and is_result(first.parent)
+    if first and is_refit and not first.parent.samefile(result.folder):
+        return source_of(open_result(first.parent), source)
     places = [Path(source)] if source else list(first.parents)[:_FOLDERS_UP] if first else []
-    stored = result.corrected
-    # The digest of 0.1.0 covers the mask too, which is not at hand.
-    unverifiable = result.meta.settings.mask and not result.meta.input_digest
-    for place in filter(Path.exists, places):
-        # The times and the scheme may have been given by hand.
-        for given in ({}, {"times_ms": stored.times_ms, "scheme": stored.scheme}):
-            try:
-                for found in io.scan(place, **given).found:
-                    if found.geometry and found.geometry.matches(result.geometry):
-                        series = found.load()
-                        if made_from(result, series) or (
-                            unverifiable and found.name == result.name
-                        ):
-                            return found, series
-            except InputError:
-                continue
+    # The times and the scheme may have been given by hand.
+    choices = (None, None), (result.corrected.times_ms, result.corrected.scheme)
+    for place, (times_ms, scheme) in product(filter(Path.exists, places), choices):
+        with suppress(InputError):
+            for found in io.scan(place, times_ms=times_ms, scheme=scheme).found:
+                if series := _if_source(found, result):
+                    return found, series
     where = f"under {source}" if source else f"where {KEY} lists it"
     raise InputError(
         f"{result.folder}: its source series is not {where}; give its folder as `source=`"
     )
+
+
+def _if_source(found: io.Found, result: Result) -> Series | None:
+    """The same images under another patient's name are not: DICOM would take that name."""
+    meta = result.meta
+    if found.problem or not (found.geometry and found.geometry.matches(result.geometry)):
+        return None
+    if meta.acquisition.examination not in {"", found.source.acquisition.examination}:
+        return None
+    series = found.load()
+    if meta.settings.mask and not meta.input_digest:  # 0.1.0's digest needs the mask too
+        return series if found.name == result.name else None
+    return series if made_from(result, series) else None

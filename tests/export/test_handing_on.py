@@ -100,6 +100,10 @@ def test_a_refit_and_a_moved_source_find_their_own_series(pair, examined, tmp_pa
     assert "--source" in t1moco("dicom", native.folder, "-o", tmp_path / "b", status=1).stderr
     other = simulate(7, **CASE).series
     save(tmp_path / "other", dicom_series(other.frames, other.times_ms, 8, native.geometry.affine))
+    for file in (examined / "scanner").iterdir():
+        renamed = pydicom.dcmread(file)
+        renamed.PatientID, renamed.StudyInstanceUID = "OTHER", "2.25.9"
+        renamed.save_as(tmp_path / "other" / f"copy-{file.name}")
     with pytest.raises(t1.InputError, match="source series is not under"):
         t1.save_dicom(native, tmp_path / "b", source=tmp_path / "other")
     assert series_in(t1.save_dicom(native, tmp_path / "b", source=examined / "scanner"))

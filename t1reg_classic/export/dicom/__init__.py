@@ -1,5 +1,5 @@
 """A result as new DICOM series in its source's study."""
 
-from .writing import write_subject
+from .writing import write_dicom
 
-__all__ = ["write_subject"]
+__all__ = ["write_dicom"]

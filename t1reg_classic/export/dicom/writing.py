@@ -14,7 +14,7 @@ from . import images
 from .header import Kind, study_of
 
 
-def write_subject(folder: Path, subject: Subject, found: Found) -> None:
+def write_dicom(folder: Path, subject: Subject, found: Found) -> None:
     """Write a subfolder for each series. They carry the patient details of the source `found`.
 
     A rejected slice gives no map, no contours and no numbers.
