@@ -10,6 +10,9 @@ from ..scheme import Scheme
 from ..series import Series
 from .settings import Settings
 
+_WIDEST_GAP = 12
+_NEIGHBOURS = np.array([[-1, 1, 0, 0], [0, 0, -1, 1]])[..., np.newaxis]
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -51,7 +54,18 @@ class Problem:
 
 
 def magnitudes(images: NDArray[Any]) -> NDArray[np.float32]:
-    """Absolute values, with 0 for a missing sample."""
-    if images.dtype == np.float32 and images.min() >= 0 and images.max() < np.inf:
-        return np.ascontiguousarray(images)
-    return np.nan_to_num(np.abs(images).astype(np.float32, order="C"), nan=0, posinf=0)
+    """Absolute values of (..., Y, X). Missing samples, such as saturated ones, would be false
+    edges as zeros, so gaps are filled from their rims inwards; the middle of a wide one is 0."""
+    values = (
+        np.abs(images, order="C").astype(np.float32, copy=False).reshape(-1, *images.shape[-2:])
+    )
+    frames, rows, columns = np.unravel_index(np.flatnonzero(~np.isfinite(values)), values.shape)
+    values[frames, rows, columns] = np.nan
+    for _ in range(_WIDEST_GAP // 2):
+        near_rows = (rows + _NEIGHBOURS[0]).clip(0, values.shape[1] - 1)
+        near_columns = (columns + _NEIGHBOURS[1]).clip(0, values.shape[2] - 1)
+        filling = np.fmax.reduce(values[frames, near_rows, near_columns])
+        values[frames, rows, columns] = filling
+        frames, rows, columns = (index[np.isnan(filling)] for index in (frames, rows, columns))
+    values[frames, rows, columns] = 0
+    return values.reshape(images.shape)

@@ -17,6 +17,7 @@ from t1reg_classic.registration import Settings, align
 from t1reg_classic.registration.folding import LEAST_AREA, unfold
 from t1reg_classic.registration.momind.constants import COARSE, FINE_WITHOUT_CURVES
 from t1reg_classic.registration.momind.similarity import describe
+from t1reg_classic.registration.problem import magnitudes
 from t1reg_classic.simulate import random_case, simulate
 
 
@@ -237,3 +238,11 @@ def test_a_mouse_is_corrected_as_well_as_a_human(breathing, pixel_mm):
     mouse = t1.Series.from_array(series.frames, series.times_ms, pixel_mm, "molli")
     enlarged = t1.register(mouse).displacement_mm * (1.7 / pixel_mm)
     assert residual_mm(t1.Motion(enlarged, series.geometry), truth) < 0.25
+
+
+def test_saturated_samples_leave_no_dark_holes():
+    frames = np.ones((2, 9, 30), np.float32)
+    frames[0, 2:7, 3:8], frames[1, 0, 0] = np.nan, np.inf
+    assert (magnitudes(frames) == 1).all()
+    assert np.isnan(frames[0, 4, 4])
+    assert not magnitudes(frames * np.nan).any()
