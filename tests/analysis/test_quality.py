@@ -99,9 +99,11 @@ def test_noise_that_neighbours_share_counts_more():
     found = []
     for noise in (white, gaussian_filter(white, (1, 1, 0, 0))):
         frames = abs(series.frames + 25 * noise / noise.std())
-        segments = judged(replace(series, frames=frames), motion, heart).worst.segments
-        found.append(np.mean([part.uncertainty_ms for part in segments]))
-    assert found[1] > 1.4 * found[0]
+        worst = judged(replace(series, frames=frames), motion, heart).worst
+        found.append((worst.noise_grain, np.mean([part.uncertainty_ms for part in worst.segments])))
+    (white_grain, white_ms), (shared_grain, shared_ms) = found
+    assert white_grain < 2 < 6 < shared_grain < 4 * np.pi + 2  # the area of that Gaussian's blur
+    assert shared_ms > 1.4 * white_ms
 
 
 def test_any_region_is_judged_from_what_is_stored():

@@ -1,5 +1,6 @@
 """Frames that in-plane correction cannot save: from another plane or cardiac phase, or corrupt."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -138,7 +139,8 @@ def _blurred(images: Array, axis: int, sigma: float) -> Array:
     rows, size = np.moveaxis(images, axis, 0), images.shape[axis]
     padded = np.pad(rows, ((offsets[-1],) * 2, (0, 0), (0, 0)), "edge")
     shares = (weights / weights.sum()).tolist()
-    return np.moveaxis(sum(w * padded[k : k + size] for k, w in enumerate(shares)), 0, axis)
+    blurred = reduce(np.add, (share * padded[k : k + size] for k, share in enumerate(shares)))
+    return np.moveaxis(blurred, 0, axis)
 
 
 def _unlike(patches: Array) -> Array:
