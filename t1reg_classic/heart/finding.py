@@ -4,9 +4,10 @@ One network looks three times: at the whole slice, at the likeliest ventricle fr
 its mirror image. The close looks give the contours, and their disagreement is part of the doubt.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -26,17 +27,20 @@ from .tracing import Look, Output, Ring
 SHIPPED = Path(__file__).with_name("contours.onnx")
 
 # In coarser pixels an apex is too small to see, so a wider field takes a larger patch.
-_COARSEST_MM, _LARGEST_SIDE = 4.2, 320
+_COARSEST_MM, _LARGEST_SIDE = 4.2, 256
+# Where the quick look finds no heart, a finer one may: it costs as much as three.
+_FINER = 1.7
 _CANDIDATES, _LEAST_PEAK = 3, 0.1
-_LEAST_CERTAINTY = 0.7
+# A ring that the quick look missed, or with no right ventricle, may well be a stomach or a vial.
+_LEAST_EVIDENCE, _LEAST_UNUSUAL_EVIDENCE = 0.7, 0.85
+# The network sees no sizes, yet a ventricle that is small for mid-cavity lies nearer the apex.
+_MID_RADIUS_MM, _POSITION_PER_LOG_RADIUS = 32, -0.3
 # In pixels: any thinner, and the wall's labels could leave a gap.
 _THINNEST_WALL, _SMALLEST_CAVITY = 1.5, 0.8
 # The contours' mean distance from the true ones, by benchmarks/contours.py.
 _ERROR_PER_BLUR = 0.55
 # A true affine that gives a lead of this size multiplies the odds of its order by e.
 _LEAD_PER_LOG_ODDS = 0.05
-
-Looking = Callable[..., Look]
 
 
 def find_hearts(
@@ -92,8 +96,9 @@ def _find(session: Any, channels: Array, geometry: Geometry) -> Heart | None:
         (outputs,) = session.run(None, {"frames": np.ascontiguousarray(images[None])})
         return Look(patch, np.ascontiguousarray(turned(outputs[0])))
 
-    whole = look(_whole_slice(geometry))
-    for centre, radius_mm in _candidates(whole):
+    quick, finer = (_whole_slice(geometry, zoom) for zoom in (1, _FINER))
+    wholes = (look(patch, mirrored=patch is finer) for patch in (quick, finer))
+    for whole, centre, radius_mm in chain.from_iterable(map(_candidates, wholes)):
         first = look(Patch(centre, radius_mm / CLOSE_RADIUS))
         if first.patch.read(first.ventricle, np.array(centre)) < _LEAST_PEAK:
             continue
@@ -104,21 +109,25 @@ def _find(session: Any, channels: Array, geometry: Geometry) -> Heart | None:
         centre += 0.5 * radius_mm * np.exp(1j * tracing.septum_of([first], ring)[0])
         second = look(Patch(centre, radius_mm / CLOSE_RADIUS), mirrored=True)
         rings = ring, tracing.trace_ring(second, centre_of_cavity, radius_mm)
-        if np.mean([ring.certainty for ring in rings]) >= _LEAST_CERTAINTY:
-            return _heart((whole, first, second), rings, geometry)
+        heart = _heart((whole, first, second), rings, geometry)
+        from_afar = whole.patch.read(whole.ventricle, ring.points(ring.inner)).mean()
+        evidence = np.mean([ring.certainty for ring in rings]) * np.sqrt(from_afar)
+        is_usual = heart.right_ventricle and whole.patch == quick
+        if evidence >= (_LEAST_EVIDENCE if is_usual else _LEAST_UNUSUAL_EVIDENCE):
+            return heart
     return None
 
 
-def _whole_slice(geometry: Geometry) -> Patch:
+def _whole_slice(geometry: Geometry, zoom: float) -> Patch:
     """The slice fills the patch whatever its pixel size, so a mouse looks as large as a human."""
     shape, spacing_mm = np.array(geometry.shape[:2]), geometry.spacing_mm
     field_mm = (shape * spacing_mm).max()
     needed = field_mm / (_COARSEST_MM * subject_scale(geometry.shape, spacing_mm))
-    side = int(np.clip(16 * np.ceil(needed / 16), SIDE, _LARGEST_SIDE))
+    side = 16 * int(np.ceil(zoom * np.clip(needed, SIDE, _LARGEST_SIDE) / 16))
     return Patch(complex(*((shape - 1) / 2 * spacing_mm)), field_mm / side, side)
 
 
-def _candidates(whole: Look) -> Iterator[tuple[complex, float]]:
+def _candidates(whole: Look) -> Iterator[tuple[Look, complex, float]]:
     """The centres and radii of what may be a left ventricle, the likeliest first."""
     patch, offsets = whole.patch, whole.patch.offsets_mm
     points = patch.centre + offsets[:, None] + 1j * offsets
@@ -130,7 +139,7 @@ def _candidates(whole: Look) -> Iterator[tuple[complex, float]]:
             return
         peak = complex(points.flat[peaks.argmax()])
         centre, radius_mm = whole.disc(peak, 10 * patch.step_mm)
-        yield centre, radius_mm
+        yield whole, centre, radius_mm
         peaks[np.abs(points - peak) < 1.5 * radius_mm + 4 * patch.step_mm] = 0
 
 
@@ -144,13 +153,16 @@ def _heart(looks: tuple[Look, Look, Look], rings: tuple[Ring, Ring], geometry: G
     chances = np.clip([tracing.anterior_first(look, ring, septum) for look in looks], 1e-3, 0.999)
     log_odds = np.log(chances / (1 - chances)).mean()
     log_odds += (anterior_lead(geometry, first, second) or 0) / _LEAD_PER_LOG_ODDS
+    size = ring.outer.mean() / (_MID_RADIUS_MM * subject_scale(geometry.shape, geometry.spacing_mm))
+    position = float(np.mean([tracing.position_of(look, ring) for look in looks]))
+    position += _POSITION_PER_LOG_RADIUS * np.log(size)
     return Heart(
         endocardium=in_voxels(ring.points(ring.inner)[::2]),
         epicardium=in_voxels(ring.points(ring.outer)[::2]),
         rv_anterior=first if log_odds > 0 else second,
         rv_inferior=second if log_odds > 0 else first,
         right_ventricle=in_voxels(tracing.trace_right_ventricle(looks[2], ring, septum)),
-        level=level_at(float(np.mean([tracing.position_of(look, ring) for look in looks[1:]]))),
+        level=level_at(max(position, 0)),
         contour_doubt_mm=round(_ERROR_PER_BLUR * ring.blur_mm, 3),
         swap_chance=round(float(1 / (1 + np.exp(abs(log_odds)))), 4),
     )

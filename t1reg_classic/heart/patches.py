@@ -19,15 +19,18 @@ def channels_of(frames: Array, times_ms: Array | None) -> Array:
 
     No fit is needed, so every scheme, and a series with no times, goes the same way.
     """
-    images = np.fmax(np.abs(frames.T), 0).astype(np.float32, copy=False)
+    images = np.abs(frames.T).astype(np.float32, copy=False)
+    missing = ~np.isfinite(images)
+    images[missing] = 0
     brightness = images.mean(axis=(1, 2))
+    # A missing sample has saturated, or left the field; a hole there would look like an edge.
+    np.copyto(images, images.max(axis=0), where=missing)
     order = np.argsort(brightness if times_ms is None else times_ms, kind="stable")
-    order = order[(brightness[order] > 0) & np.isfinite(brightness[order])]
+    order = order[brightness[order] > 0]
     edges = np.linspace(0, order.size, CHANNELS + 1)[:, None]
     shares = np.zeros((CHANNELS, len(images)), np.float32)
     shares[:, order] = np.diff(np.clip(edges - np.arange(order.size), 0, 1), axis=0)
     shares /= np.float32(max(order.size, 1) / CHANNELS * (brightness[order].max(initial=0) or 1))
-    images[~np.isfinite(brightness)] = 0
     return np.tensordot(shares, images, 1).transpose(0, 2, 1)
 
 
