@@ -103,6 +103,8 @@ def main() -> int:
             errors.append(own)
             if not (is_right and max(np.abs(np.nan_to_num(own, nan=9))) <= 1):
                 print(f"seed {seed}: arranged {is_right}, errors {np.round(own, 2)}", flush=True)
+            if len(errors) % 10 == 0:
+                print(f"{len(errors)} done", file=sys.stderr)
     within = np.abs(errors) <= 1
     print(f"{args.count} examinations of {args.side} x {args.side}")
     print(f"levels and pairs right        {np.mean(arranged):6.1%}  target 99%")
