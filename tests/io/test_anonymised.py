@@ -174,6 +174,7 @@ def test_folders_part_patients_whose_headers_are_equal(tmp_path):
     for found in io.scan(tmp_path).found:
         studies.setdefault(found.study, []).append({f.parts[-3] for f in found.source.files})
     assert sorted(studies.values(), key=str) == [[{"a"}, {"a"}], [{"b"}, {"b"}]]
+    assert len(set(examinations(tmp_path))) == 2
 
 
 @pytest.mark.parametrize("steps", [(), (uids_per_file,), (no_uids,)])

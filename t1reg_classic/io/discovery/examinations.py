@@ -27,7 +27,7 @@ def identify_examinations(groups: Sequence[Group]) -> None:
                 if len(identities) > 1 or folder:
                     key = digest(f"{part[0].study} {_digest(part[0].identity)} {folder}")
                     for group in part:
-                        group.study = key
+                        group.study, group.folder = key, folder
 
 
 def examination_of(group: Group) -> str:
@@ -38,6 +38,8 @@ def examination_of(group: Group) -> str:
     identity = group.identity
     if group.keeps_uid:
         identity = identity._replace(study_uid=group.first.identity.study_uid)
+    if group.folder and _has_any(identity):
+        identity = identity._replace(visit=(*identity.visit, group.folder))
     return _digest(identity)
 
 

@@ -28,6 +28,7 @@ class Group:
         identity: The fields that its examination can be known by.
         keeps_uid: Whether its study UID is steady, though another series' is not.
         study: As in `Found`.
+        folder: Set where only folders tell its examination from another.
     """
 
     slices: list[list[Frame]]
@@ -38,6 +39,7 @@ class Group:
     identity: Identity = _NOBODY
     keeps_uid: bool = False
     study: str = ""
+    folder: str = ""
 
     @property
     def first(self) -> Frame:

@@ -83,7 +83,7 @@ def _collect(dataset: Dataset, tags: Tags, standard: bool = True) -> None:
     for tag, element in sorted((int(tag), element) for tag, element in dataset.items()):
         group, block, number = tag >> 16, tag >> 8 & 0xFF, tag & 0xFF
         if standard and tag in _STANDARD:
-            name, vr = _STANDARD[tag], element.VR
+            name, vr = _STANDARD[tag], None
         elif group % 2 and not block and number in _BLOCKS:
             creators[group, number] = str(_value(element, "LO")).upper()
             tags["has_private"] = True
@@ -116,16 +116,17 @@ def _value(element: Any, vr: str | None) -> Any:
     """`vr` stands in where the file does not state one, as for private tags in implicit VR."""
     if not isinstance(element, RawDataElement):
         return _plain(element)
-    if element.VR in {None, "UN"}:
-        element = element._replace(VR=vr, is_implicit_VR=True)
+    stated = element.VR not in {None, "UN"}
+    encoding = (element.VR if stated else vr, not stated, element.is_little_endian)
     # Most values recur in every file of a series, and converting them takes most of the time.
     convert = _converted if element.length < 256 else _converted.__wrapped__
-    return convert(element._replace(value_tell=0))
+    return convert(int(element.tag), element.value or b"", *encoding)
 
 
 @lru_cache(maxsize=4096)
-def _converted(element: RawDataElement) -> Any:
-    return _plain(convert_raw_data_element(element))
+def _converted(tag: int, value: bytes, vr: str | None, implicit: bool, little: bool) -> Any:
+    raw = RawDataElement(Tag(tag), vr, len(value), value, 0, implicit, little)
+    return _plain(convert_raw_data_element(raw))
 
 
 def _plain(element: pydicom.DataElement) -> Any:
