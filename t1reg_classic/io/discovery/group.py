@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ..formats.frames import Frame, Grid, Identity, Part, Protocol, seconds_after
 
 T = TypeVar("T")
+Frames = list[Frame]
 SAME_PLACE_MM = 0.1  # positions are decimal text, and differ in their last digits within a slice
 _NOBODY = Identity((), (), "")
 
