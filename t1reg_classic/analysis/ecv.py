@@ -13,6 +13,7 @@ from ..heart.aha import Region, blood_pool, parts_of, wall_regions
 from ..heart.outline import Outline, Placed
 from ..io.results import Result
 from ..verdict import SegmentQuality, Verdict
+from .contrast import contrast_of
 from .pairing import LEAST_LIKENESS, SURE_LIKENESS, Alignment, align_post, facing_slice
 from .segments import (
     Exclusions,
@@ -30,6 +31,7 @@ from .segments import (
 HAEMATOCRIT_RANGE = (0.1, 0.75)
 # Contrast at least halves blood T1 in any usual dose and delay.
 _MOST_POST_SHARE = 0.75
+_SWAPPED = "they are swapped; give the native result first"
 
 # By native and post-contrast slice.
 Alignments = dict[tuple[int, int], Alignment]
@@ -110,6 +112,9 @@ def ecv(
             "by their headers; give a native and a post-contrast scan of one examination"
         )
     geometry = native.maps.geometry
+    # Before any mask is placed, which would not fit the other scan and so take the blame.
+    if contrast_of(native) == "post" and contrast_of(post) == "native":
+        raise InputError(f"{native.name} is post-contrast and {post.name} native: {_SWAPPED}")
     given = outlines if isinstance(outlines, Sequence) else [outlines]
     marked = [placed for outline in given for placed in placed_on(native, outline)]
     if len({placed.slice_index for placed in marked}) < len(marked) or not marked:
@@ -268,7 +273,7 @@ def _blood_t1_ms(
         raise placed.outline.error(f"its blood pool has no valid T1 in {empty.name}")
     if second > _MOST_POST_SHARE * first:
         cause = (
-            "they are swapped; give the native result first"
+            _SWAPPED
             if first < _MOST_POST_SHARE * second
             else "they are not a native and a post-contrast scan; give one of each"
         )

@@ -65,7 +65,10 @@ def test_a_result_gives_maps_contours_and_a_page_at_any_time(pair, tmp_path):
     np.testing.assert_array_equal(drawn[0].T, labels)
     assert np.ptp(written["page"].pixel_array.astype(int), axis=2).max() > 100  # it is in colour
     level = native.hearts[0].level
-    assert f"native {level} {native.verdict.upper()}" in written["t1"].SeriesDescription
+    assert (
+        f"native {level} {native.meta.quality.worst.verdict.upper()}"
+        in written["t1"].SeriesDescription
+    )
     for own in written.values():
         assert (own.PatientID, own.StudyInstanceUID) == (PATIENT["PatientID"], "2.25.1")
         assert own.LossyImageCompression == "01"
