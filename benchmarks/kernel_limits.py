@@ -39,7 +39,7 @@ def main():
     seconds = best(lambda: term(control))
 
     pixels = images[0].size
-    flops = pixels * operations_per_pixel(n, len(curve_bases(times_ms))) / seconds
+    flops = pixels * operations_per_pixel(n, len(curve_bases(tuple(times_ms)))) / seconds
     # The frames are read; the warped frames, products and results are written and read again.
     floats = 3 * n + 2 * (n * (n + 1) / 2 + n * (2 * n + 3)) / _kernels.CELL**2
     traffic = 4 * pixels * floats / seconds

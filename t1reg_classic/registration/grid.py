@@ -17,6 +17,8 @@ Array = NDArray[np.float32]
 _FEWEST_PIXELS = 8
 _FEWEST_PIXELS_PER_SPAN = 4
 _BLUR_PIXELS = 0.5
+# Pixels of this share of the size asked for are kept: shrinking would blur more than it saves.
+_NEAR_ENOUGH = 0.85
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class Grid:
         """The grid nearest to these sizes, with square pixels no finer than the image's own."""
         height_mm, width_mm = shape[-2] * spacing_mm[1], shape[-1] * spacing_mm[0]
         pixel_mm = max(min(pixel_mm, min(height_mm, width_mm) / _FEWEST_PIXELS), *spacing_mm)
+        if max(spacing_mm) > _NEAR_ENOUGH * pixel_mm:
+            pixel_mm = max(spacing_mm)
         span_mm = max(span_mm, _FEWEST_PIXELS_PER_SPAN * pixel_mm)
 
         def count(size_mm: float, fewest: int) -> tuple[int, int]:

@@ -184,7 +184,7 @@ def per_pixel(cells, shape):
 
 def model_residuals(s):
     """Signs and residuals of the best curve, with the null beside the smallest sample."""
-    n, bases = len(s), curve_bases(TIMES_MS).astype(float)
+    n, bases = len(s), curve_bases(tuple(TIMES_MS)).astype(float)
     frames, samples = np.arange(n)[:, None], s.reshape(n, -1)
     signs = np.array([np.where(frames < samples.argmin(axis=0) + k, -1, 1) for k in (0, 1)])
     signed = signs * samples
@@ -224,7 +224,7 @@ def test_consistency(with_model):
         pull += (w * sign * r)[:, :26, :37]
         m += 0.3 * np.eye(n)[:, :, None, None] * mean(w)[:26, :37]
     i, j = np.tril_indices(2 * n)
-    bases = curve_bases(TIMES_MS) if with_model else None
+    bases = curve_bases(tuple(TIMES_MS)) if with_model else None
     actual = _kernels.linearise_consistency(
         frames, *grid.spline(control), bases, (0.003, 0.5, 1e-4)
     )

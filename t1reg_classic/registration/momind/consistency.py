@@ -6,6 +6,7 @@ a recovery curve. cpp/consistency.hpp has the equations.
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,13 +17,16 @@ from ..grid import Array, Grid
 from . import constants
 
 
-def curve_bases(times_ms: NDArray[np.float64]) -> Array:
+@lru_cache(4)
+def curve_bases(times_ms: tuple[float, ...]) -> Array:
     """For each T1*, the recovery and its change with T1*: (T1*, 2, frames), orthonormal, mean 0.
 
     With the second vector, a few values of T1* cover all between them.
     """
     t1_star_ms = np.geomspace(*constants.APPARENT_T1_MS)[:, None]
-    curve, longer = (recovery(times_ms, 0, -1, t1_star_ms * factor) for factor in (1, 1.01))
+    curve, longer = (
+        recovery(np.array(times_ms), 0, -1, t1_star_ms * factor) for factor in (1, 1.01)
+    )
     orthonormal = np.linalg.qr(np.stack([np.ones_like(curve), curve, longer - curve], axis=-1)).Q
     return np.ascontiguousarray(orthonormal.mT[:, 1:], np.float32)
 
@@ -38,7 +42,7 @@ def consistency_term(
 
     The frames are in order of time, and at most `_kernels.MOST_COUPLED_FRAMES`.
     """
-    bases = None if times_ms is None else curve_bases(times_ms)
+    bases = None if times_ms is None else curve_bases(tuple(times_ms))
     settings = (constants.RANK_FLOOR, constants.CURVE_WEIGHT, constants.CURVE_FLOOR)
     unknowns, relaxation = 2 * len(images), constants.CONSISTENCY_RELAXATION
 

@@ -74,7 +74,7 @@ COARSE = (
     Level(2.5, 21, 4, Descriptor(0.4), 0, Penalty(0.28, 120, size=5e-5, adaptivity=0.55)),
 )
 # Beside recovery curves, mo-MIND adds nothing at the fine level.
-FINE = Level(1.4, 13, 5, None, 1, Penalty(2.5, 400, adaptivity=0.85, iterations=14), reuse=3)
+FINE = Level(1.6, 13, 5, None, 1, Penalty(2.5, 400, adaptivity=0.85, iterations=14), reuse=3)
 FINE_WITHOUT_CURVES = replace(FINE, descriptor=Descriptor(0.3, noise_floor=1.2, weight=40))
 # Two scans have no other frames to outvote a difference in contrast, so their field is stiffer.
 FINE_FOR_PAIRS = replace(
