@@ -69,9 +69,9 @@ class UNet(Network):
         hidden = self.decoder[-1](skips[-1])
         for scale in reversed(range(SCALES - 1)):
             with full_precision(hidden):  # which here only spares a conversion
-                coarser = F.interpolate(hidden, scale_factor=2)
+                coarser = F.interpolate(hidden, scale_factor=2, mode="bilinear")
             hidden = self.decoder[scale](torch.cat([skips[scale], coarser], 1))
-        return [centred(PIXEL_MM * self.head(hidden).float().contiguous(), count)]
+        return [centred(2 * PIXEL_MM * self.head(hidden).float().contiguous(), count)]
 
 
 class GroupConvolution(nn.Module):

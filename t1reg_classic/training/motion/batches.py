@@ -93,9 +93,20 @@ class Bank:
         self.fields_mm = torch.cat(fields) if len(fields) == len(examples) else None
 
     def draw(
-        self, dice: Dice, number: int, total: int, side: int, *, predeform: bool, breathe: bool
+        self,
+        dice: Dice,
+        number: int,
+        total: int,
+        side: int,
+        depth: float = 1,
+        *,
+        predeform: bool,
+        breathe: bool,
     ) -> list[Batch]:
-        """`number` batches of about `total` frames, as series of one random length."""
+        """`number` batches of about `total` frames, as series of one random length.
+
+        `depth` scales the motion that is added to the examples' own.
+        """
         count = min(int(dice.rng.choice(_FRAME_COUNTS)), total)
         n = number * (total // count)
         chosen, hearts_mm = self._choose(dice, n, count)
@@ -112,7 +123,7 @@ class Bank:
             return grids.sample(images[chosen].float(), points, mode).unflatten(0, (n, count))
 
         pixels_mm, cells_mm = from_heart_mm(side), from_heart_mm(side // 2)
-        field_mm = _motion(dice, cells_mm, count, predeform, breathe)
+        field_mm = depth * _motion(dice, cells_mm, count, predeform, breathe)
         forward_mm = -field_mm
         for _ in range(5):  # the inverse, by fixed-point iteration
             forward_mm = -_warp(field_mm, forward_mm)

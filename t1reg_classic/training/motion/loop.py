@@ -117,7 +117,9 @@ class _Learner:
         recipe = self.recipe
         dice = Dice(bank.device, recipe.seed, number, key)
         moves = {"predeform": recipe.predeform, "breathe": recipe.predeform or self.supervised}
-        return bank.draw(dice, number, recipe.batch_frames, recipe.crop, **moves)
+        # Against such a template, all the motion that is learned comes from the deformation.
+        depth = 1.6 if recipe.template == "before" else 1
+        return bank.draw(dice, number, recipe.batch_frames, recipe.crop, depth, **moves)
 
     def _judge(self, batch: Batch, coarse: Tensor | float) -> tuple[Tensor, Tensor]:
         with torch.autocast(batch.frames.device.type, torch.bfloat16, self.mixed, False):
@@ -143,8 +145,8 @@ def learning_rate(step: int, recipe: Recipe) -> float:
 
 
 def coarse_weight(step: int, recipe: Recipe) -> float:
-    """Coarse images teach a U-Net to reach far, but shift edges, so they fade out by halfway."""
-    return max(1 - 2 * step / recipe.steps, 0)
+    """Coarse images teach a U-Net to reach far, but shift edges, so they fade out."""
+    return 2 * (1 - step / recipe.steps)
 
 
 def _summary(examples: Sequence[Example]) -> dict[str, Any]:

@@ -26,7 +26,7 @@ _JUDGED = ((0, 0), (1, 0), (2, 1), (3, 2))
 _INTENSITY_WEIGHT = 0.3
 _DESCRIPTORS = ("momind", "mind")
 # Yue's region of 11 pixels in 448 is 5 x 5 working pixels, of which every other one is enough. The
-# guard only keeps flat regions finite: a larger one makes the descriptor answer to contrast.
+# paper has no guard; this small one keeps the noise of air out.
 _AS_PUBLISHED = {
     "offsets": [(x, y) for x in range(-2, 3) for y in range(-2, 3) if (x + y) % 2],
     "guard": 1e-3,
