@@ -11,7 +11,7 @@ from ..errors import as_flags
 from ..registration.networks import NETWORKS
 from ..registration.networks.design import ChoiceError
 from ..training.motion.launch import train_network
-from ..training.motion.recipe import LOSSES, PRECISIONS, TEMPLATES, Recipe
+from ..training.motion.recipe import LOSSES, OPTIMISERS, PRECISIONS, TEMPLATES, Recipe
 from . import options
 from .console import notice, progress_bar
 
@@ -72,6 +72,7 @@ def _widths(ctx: click.Context, param: click.Parameter, text: str | None) -> Any
 @_choice("steps", int, "Stop after this many steps.")
 @_choice("seed", int, "Fixes the first weights, the split and the batches.")
 @_choice("learning-rate", float, "The schedule's peak.")
+@_choice("optimiser", click.Choice(OPTIMISERS), "muon learns more in a short run.")
 @_choice("batch-frames", int, "Frames in a step.")
 @_choice("crop", int, "The side of a training image, in the network's pixels.")
 @_choice("validation-share", float, "The share of subjects held out.")

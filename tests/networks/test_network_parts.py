@@ -11,7 +11,7 @@ from t1reg_classic import _kernels
 from t1reg_classic.registration.networks import grids, weights
 from t1reg_classic.registration.networks.descriptor import RING, describe
 from t1reg_classic.registration.networks.design import Design
-from t1reg_classic.training.motion import batches, examples, losses
+from t1reg_classic.training.motion import batches, examples, losses, muon
 from t1reg_classic.training.motion.recipe import LOSSES, Recipe
 
 CPU = torch.device("cpu")
@@ -118,6 +118,14 @@ def test_series_in_one_batch_do_not_mix(make, network, example):
     assert [field.shape[2:] for field in together] == sides[: 1 if one_scale else 4]
     assert alone[0].abs().max() > 1e-2
     np.testing.assert_allclose(together[0][3:], alone[0], atol=2e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(8, 72), (30, 6)])
+def test_muon_evens_out_a_step_and_keeps_its_directions(shape):
+    matrix = torch.tensor(np.random.default_rng(0).normal(size=shape).cumsum(1)).float()
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    gains = left.T @ muon.orthogonalised(matrix) @ right.T / (0.2 * max(shape) ** 0.5)
+    np.testing.assert_allclose(gains, np.eye(min(shape)), atol=0.35)
 
 
 @given(subjects=st.lists(st.sampled_from("abcdef"), min_size=2), share=st.floats(0.001, 0.9))

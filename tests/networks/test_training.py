@@ -84,10 +84,16 @@ def test_the_unet_learns_without_labels(design, pool, tmp_path):
     assert one.validation_loss == pytest.approx(other.validation_loss)
 
 
-@pytest.mark.parametrize("design", [Design("moconet"), Design.published("moconet", **NARROW)])
-def test_a_resumed_run_equals_an_unbroken_one(design, pool, tmp_path):
+@pytest.mark.parametrize(
+    ("design", "optimiser"),
+    [(Design("moconet"), "adam"), (Design.published("moconet", **NARROW), "muon")],
+)
+def test_a_resumed_run_equals_an_unbroken_one(design, optimiser, pool, tmp_path):
     def run(name, source=pool, steps=6, seed=0, **options):
-        model, recipe = weights.build(design), replace(TINY, steps=steps, seed=seed)
+        model, recipe = (
+            weights.build(design),
+            replace(TINY, steps=steps, seed=seed, optimiser=optimiser),
+        )
         training.train(model, source, recipe, tmp_path / name, device="cpu", **options)
         return [(tmp_path / name / file).read_bytes() for file in runs.FILES]
 

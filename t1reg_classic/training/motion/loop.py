@@ -4,6 +4,7 @@ import hashlib
 import logging
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from ...registration.networks.network import Network
 from . import losses, runs
 from .batches import Bank, Batch, Dice
 from .examples import Example, split
+from .muon import Muon
 from .recipe import Recipe
 from .replay import Replayed
 
@@ -85,7 +87,8 @@ class _Learner:
         self.mixed = recipe.precision == "mixed" or (recipe.precision == "auto" and helps)
         # What changes between steps is a tensor, which a CUDA graph reads afresh.
         rate, self.coarse = torch.zeros((), device=place), torch.zeros((), device=place)
-        self.optimiser = torch.optim.Adam(model.parameters(), rate, fused=True, capturable=on_gpu)
+        adam = partial(torch.optim.Adam, fused=True, capturable=on_gpu)
+        self.optimiser = (Muon if recipe.optimiser == "muon" else adam)(model.parameters(), rate)
         self.descend = Replayed(self._descend) if on_gpu else self._descend
         self.batches: dict[int, Batch] = {}
 

@@ -8,6 +8,7 @@ from ...registration.networks.design import ChoiceError, check_choice
 
 LOSSES = ("momind", "mind", "nmi", "lncc")
 TEMPLATES = ("mean", "pca", "before")
+OPTIMISERS = ("adam", "muon")
 PRECISIONS = ("auto", "full", "mixed")
 
 
@@ -26,6 +27,7 @@ class Recipe:
         smoothness, smallness: The weights of the U-Net's two penalties.
         predeform: Whether to apply Yue's pre-deformation.
         precision: `mixed` runs convolutions in bfloat16; `auto` does so on a GPU that has it.
+        optimiser: Both papers use Adam. Muon learns more in a short run.
     """
 
     steps: int = 10_000
@@ -42,10 +44,12 @@ class Recipe:
     smallness: float = 1e-5
     predeform: bool = True
     precision: str = "auto"
+    optimiser: str = "adam"
 
     def __post_init__(self) -> None:
         check_choice("loss", self.loss, LOSSES)
         check_choice("template", self.template, TEMPLATES)
+        check_choice("optimiser", self.optimiser, OPTIMISERS)
         check_choice("precision", self.precision, PRECISIONS)
         for name, (low, high) in _RANGES.items():
             if not low <= (value := getattr(self, name)) <= high:

@@ -78,11 +78,11 @@ class Run:
         """Take up the checkpoint's state, if it is of the same run."""
         path = self.folder / CHECKPOINT
         tensors, header = checkpoint(self.folder)
-        was = asdict(Design(**header["design"])) | header["recipe"]
+        was = asdict(Design(**header["design"])) | asdict(Recipe(**header["recipe"]))
         for name, value in (asdict(self.model.design) | asdict(self.recipe)).items():
-            if name not in _MAY_CHANGE and was.get(name) != value:
+            if name not in _MAY_CHANGE and was[name] != value:
                 raise InputError(
-                    f"{path}: that run's {name} was {was.get(name)}, not {value}; "
+                    f"{path}: that run's {name} was {was[name]}, not {value}; "
                     "resume with the same options"
                 )
         if header["examples"] != self.examples:
