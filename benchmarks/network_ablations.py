@@ -1,6 +1,6 @@
 """Yue 2025's Tables 2 and 3 on the published U-Net: the similarity, and pre-deformation.
 
-    python benchmarks/network_ablations.py RUNS [--steps 6000] [--subjects 300] [--yardstick DIR]
+    python benchmarks/network_ablations.py RUNS [--steps 40000] [--subjects 300] [--yardstick DIR]
 
 Each row trains from scratch into RUNS/NAME, unless its weights are there already; that wants a GPU.
 It is scored on other simulated subjects: the myocardium's T1 SD, the spread of the two RV insertion
@@ -44,7 +44,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("runs", type=Path)
     parser.add_argument("--yardstick", type=Path)
-    for name, default in (("steps", 6000), ("subjects", 300), ("cases", 12)):
+    for name, default in (("steps", 40_000), ("subjects", 300), ("cases", 12)):
         parser.add_argument(f"--{name}", type=int, default=default)
     arguments = parser.parse_args()
     size = {"shape": (128, 128), "spacing_mm": 1.8}

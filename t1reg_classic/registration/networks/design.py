@@ -45,11 +45,9 @@ class Design:
 
     @classmethod
     def published(cls, network: str, **changes: Any) -> Self:
-        """The papers give no widths. These fill 5 MB, and are narrow where pixels are many."""
-        widths = {"encoder": (32, 64, 96, 128), "decoder": (32, 64, 96, 96)}
-        if network == "moconet":
-            widths = {"encoder": (32, 48, 64, 96), "decoder": (32, 64, 64, 96)}
-        return cls(network, **{**widths, "kind": PAPER, "passes": 3, **changes})
+        """The papers give no widths. Ours are narrow enough to train on a CPU."""
+        usual = {"encoder": (32, 32, 48, 48), "decoder": (32, 32, 48, 48), "kind": PAPER}
+        return cls(network, **{**usual, "passes": 3 if network == "unet" else 1, **changes})
 
 
 def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:

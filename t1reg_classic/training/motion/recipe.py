@@ -61,7 +61,8 @@ class Recipe:
     @classmethod
     def published(cls, network: str, **changes: Any) -> Self:
         """The papers' rates and penalties. Yue's 0.1 is read with half the image as the unit."""
-        usual: dict[str, Any] = {"batch_frames": 48, "crop": 96, "learning_rate": 1e-3}
+        # In a smaller crop every coarse cell is near an edge, and whole images then mislead it.
+        usual: dict[str, Any] = {"crop": 128, "learning_rate": 1e-3}
         if network == "unet":
             usual |= {"learning_rate": 8e-4, "smoothness": 1.0, "smallness": 3e-6}
             usual |= {"template": "before"}
