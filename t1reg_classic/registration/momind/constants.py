@@ -110,7 +110,7 @@ CONSISTENCY_RELAXATION = 1.5
 
 # Penalties
 
-# A mode of this strain has the penalty's own weights.
+# A mode of this strain has the penalty's own weights. Smaller loosens every field; larger stiffens.
 USUAL_STRAIN = 0.03
 # Each mode is granted this strain and this share of the modes' mean variance. Smaller, a frame
 # that starts wrong stays wrong; larger, still frames follow noise.
