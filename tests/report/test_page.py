@@ -2,14 +2,12 @@
 
 import re
 import shlex
-import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 import t1reg_classic as t1
 from t1reg_classic.cli import main
@@ -22,15 +20,6 @@ from t1reg_classic.simulate import simulate
 
 SMALL = {"shape": (96, 60), "spacing_mm": (1.8, 2.4)}
 CANVAS = "id => document.getElementById(id).toDataURL()"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("google-chrome")
-    if program is None:
-        pytest.skip("Chromium is not installed (Debian's package is chromium)")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture

@@ -1,13 +1,12 @@
 """Whole reviews in headless Chromium, against a real server."""
 
-import shutil
 import time
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from cohorts import FIT_ONLY, table
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from reviews import HOSTILE, batch, patient, serving
 
 import t1reg_classic as t1
@@ -20,15 +19,6 @@ ON_CONTOUR = """([name, share]) => {
   const { x, y } = point.matrixTransform(line.getScreenCTM());
   return [x, y];
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("google-chrome")
-    if program is None:
-        pytest.skip("Chromium is not installed (Debian's package is chromium)")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 class Reader:
