@@ -32,7 +32,7 @@ _COARSEST_MM, _LARGEST_SIDE = 4.2, 256
 _FINER = 1.7
 _CANDIDATES, _LEAST_PEAK = 3, 0.1
 # A ring that the quick look missed, or with no right ventricle, may well be a stomach or a vial.
-_LEAST_EVIDENCE, _LEAST_UNUSUAL_EVIDENCE = 0.7, 0.85
+_LEAST_EVIDENCE, _LEAST_UNUSUAL_EVIDENCE = 0.7, 0.8
 # The network sees no sizes, yet a ventricle that is small for mid-cavity lies nearer the apex.
 _MID_RADIUS_MM, _POSITION_PER_LOG_RADIUS = 32, -0.3
 # In pixels: any thinner, and the wall's labels could leave a gap.
