@@ -35,6 +35,8 @@ _CANDIDATES, _LEAST_PEAK = 3, 0.1
 _LEAST_EVIDENCE, _LEAST_UNUSUAL_EVIDENCE = 0.7, 0.8
 # The network sees no sizes, yet a ventricle that is small for mid-cavity lies nearer the apex.
 _MID_RADIUS_MM, _POSITION_PER_LOG_RADIUS = 32, -0.3
+# A lone slice is mostly planned at mid-cavity, so another level needs clear signs.
+_TRUST_IN_POSITION = 0.75
 # In pixels: any thinner, and the wall's labels could leave a gap.
 _THINNEST_WALL, _SMALLEST_CAVITY = 1.5, 0.8
 # The contours' mean distance from the true ones, by benchmarks/contours.py.
@@ -162,7 +164,7 @@ def _heart(looks: tuple[Look, Look, Look], rings: tuple[Ring, Ring], geometry: G
         rv_anterior=first if log_odds > 0 else second,
         rv_inferior=second if log_odds > 0 else first,
         right_ventricle=in_voxels(tracing.trace_right_ventricle(looks[2], ring, septum)),
-        level=level_at(max(position, 0)),
+        level=level_at(max(0.5 + _TRUST_IN_POSITION * (position - 0.5), 0)),
         contour_doubt_mm=round(_ERROR_PER_BLUR * ring.blur_mm, 3),
         swap_chance=round(float(1 / (1 + np.exp(abs(log_odds)))), 4),
     )

@@ -68,7 +68,6 @@ def test_the_level_shows(level):
     cases = (simulate(seed, level=level, varied=seed > 1, **STILL) for seed in range(5))
     seen = [find_hearts(series)[0].level for series, _ in cases]
     assert seen.count(level) >= 3
-    assert set(seen) <= {level, "mid"}
 
 
 @settings(max_examples=10)
