@@ -23,6 +23,7 @@ _SAME_SIZE = 0.05
 # Ours. Neighbouring levels lie 15 to 25 mm apart, and only the apex is much smaller than the next.
 _SKIPS_A_LEVEL_MM = 35.0
 _APICAL_SIZE = 0.86
+_APICAL_RADIUS_MM = 25.0
 # The apex points to the left, to the front and to the feet.
 _USUAL_AXIS = np.array([-0.65, 0.6, -0.47])
 
@@ -139,7 +140,8 @@ def _levels(
 ) -> Sequence[Level]:
     count, span_mm = len(along_mm), along_mm[-1] - along_mm[0]
     if count == 1:
-        return [LEVELS[1 + round(looks[0] - 1)]]
+        # A lone slice is nearly always planned at mid-cavity, and its look is often a level off.
+        return ["apical" if looks[0] > 1.5 and radii_mm[0] < _APICAL_RADIUS_MM else "mid"]
     if count == 2:
         if span_mm > _SKIPS_A_LEVEL_MM:
             return LEVELS[::2]

@@ -12,10 +12,13 @@ from scipy.spatial.transform import Rotation
 
 import t1reg_classic as t1
 from t1reg_classic import batch, decisions
+from t1reg_classic.analysis import segments
 from t1reg_classic.batch import refreshing
 from t1reg_classic.io import write_series
+from t1reg_classic.pipeline import making
 from t1reg_classic.simulate import Lesion, Tissue, simulate
 from t1reg_classic.simulate.examination import Examination, Scan
+from t1reg_classic.verdict import Verdict
 
 
 @pytest.fixture(autouse=True)
@@ -231,9 +234,20 @@ def test_a_users_level_and_mask_win_and_outlast_the_manifest(project):
     assert run_here(root / "scans", root / "out", FIT_ONLY).patients == cohort.patients
 
 
-def test_a_failed_slice_is_empty_until_a_reader_accepts_it(tmp_path):
+def test_a_failed_slice_is_empty_until_a_reader_accepts_it(tmp_path, monkeypatch):
+    def assess(series, *arguments, assess=making.assess, **choices):
+        quality = assess(series, *arguments, **choices)
+        failed = replace(quality.slices[0], verdict=Verdict.FAIL, score=1.0)
+        is_post = series.source.acquisition.numbers == (101,)
+        return replace(quality, slices=(failed,)) if is_post else quality
+
+    def judge(quality, *arguments, judge=segments.judge):
+        return replace(judge(quality, *arguments), verdict=quality.verdict)
+
+    monkeypatch.setattr(making, "assess", assess)
+    monkeypatch.setattr(segments, "judge", judge)
     exam = examination(2, 1, long_axis=False)
-    native, post = exam.scans[0], again(exam.scans[1], 101, 0, snr=5.5)
+    native, post = exam.scans[0], again(exam.scans[1], 101, 0)
     Examination(2, (native, post)).write(tmp_path / "scans")
     (row,) = run_rows(tmp_path, "path,hct", "scans,0.4").patients
     assert row["native_t1_segments"] == 6 and row["post_t1_segments"] == row["ecv_segments"] < 6

@@ -49,8 +49,9 @@ def test_the_usual_axis_decides_where_the_ventricle_hardly_narrows():
     assert letters(stack([0, -15, -30], [30, 31, 30.5])) == "amb"
 
 
-def test_a_lone_slice_goes_by_its_look():
-    assert letters(stack([0], [20], look="apical")) == "a"
+def test_a_lone_slice_is_mid_unless_both_its_look_and_its_size_are_apical():
+    cases = [(20, "apical"), (30, "apical"), (20, "mid"), (35, "basal")]
+    assert [letters(stack([0], [radius], look=look)) for radius, look in cases] == list("ammm")
 
 
 def test_another_view_or_another_heart_is_no_part_of_the_stack():
