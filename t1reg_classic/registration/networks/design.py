@@ -47,7 +47,7 @@ class Design:
     def published(cls, network: str, **changes: Any) -> Self:
         """The papers give no widths. Ours are narrow enough to train on a CPU."""
         usual = {"encoder": (32, 32, 48, 48), "decoder": (32, 32, 48, 48), "kind": PAPER}
-        return cls(network, **{**usual, "passes": 3 if network == "unet" else 1, **changes})
+        return cls(network, **{**usual, "passes": 2 if network == "unet" else 1, **changes})
 
 
 def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
