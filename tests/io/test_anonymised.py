@@ -134,6 +134,18 @@ def test_two_ir_experiments_with_no_time_in_common(tmp_path, evidence):
     assert holds(io.read(tmp_path, select=[6, 7, 8, 9])[0], scans[1][1])
 
 
+def test_times_that_one_scan_repeats(tmp_path):
+    no_increment = (100, 1100, 2100, 3100, 4100, 100, 1100, 2100)
+    mouse = [start + 120 * beat for start in (20, 55) for beat in range(8)]
+    for number, times in enumerate((no_increment, mouse), 2):
+        save(tmp_path / "molli", dicom_series(times=times, number=number))
+    assert [series.n_frames for series in io.read(tmp_path / "molli")] == [8, 16]
+    save(tmp_path / "ir", sweep(np.repeat([50, 300, 900, 2500], 2), 4, None, per_time=False)[0])
+    with pytest.raises(InputError, match="times repeat"):
+        io.read(tmp_path / "ir")
+    assert io.read(tmp_path / "ir", scheme="ir")[0].n_frames == 8
+
+
 def test_a_patient_that_changes_half_way_is_refused(tmp_path):
     files = scan("post")[0]
     for file in files[4:]:

@@ -30,7 +30,14 @@ def cut(frames: Frames) -> list[Group]:
                 return [group for part in parts for group in cut(part)]
     elif frames[0].protocol.scheme or not schemes.is_named_molli(frames[0].protocol):
         cause = None  # whoever made the file put these frames together
-    return [Group([ordered], cause)]
+    is_intact = frames[0].self_contained or _is_one_series(frames)
+    if may_be_one := bool(cause and is_intact and len(_by_pause(frames)) == 1):
+        cause = f"{cause}; or, if they are one experiment, say so by naming the `scheme=`"
+    return [Group([ordered], cause, may_be_one=may_be_one)]
+
+
+def _is_one_series(frames: Frames) -> bool:
+    return is_numbered(frames) and shared(frame.series for frame in frames) is not None
 
 
 def two_scans(frames: Frames) -> str | None:
@@ -80,12 +87,16 @@ def _times_repeat(frames: Frames) -> bool:
         return places.size > 1 and not (is_numbered(frames) and np.ptp(places) < places.size)
     if np.unique(times).size < 3 or schemes.is_named_saturation(protocol):
         return False
+    if schemes.is_named_molli(protocol) and times.size <= 10 and _is_one_series(frames):
+        return False  # too few frames for two, so its inversions have the same first time
     repeats = times[times > 0].size - np.unique(times[times > 0]).size
     if repeats >= (3 if shared(frame.series for frame in frames) else 1):
         return True
     first = times[(times > 0) & (times <= timing.FIRST_BEAT_MS)]
     if schemes.is_named_molli(protocol) and not timing.is_continuous(times):
-        return np.unique(first).size < first.size or (first.size > 3 and times.size >= 12)
+        # A mouse has several beats in the time of a human's first.
+        is_crowded = first.size > 3 and times.size >= 12 and np.diff(np.sort(times)).max() > 250
+        return bool(np.unique(first).size < first.size or is_crowded)
     cycles = _by_cycle(frames) if times.size >= 12 else []
     return len(cycles) > 1 and all(map(has_molli_pattern, cycles))
 

@@ -25,6 +25,7 @@ class Group:
     Attributes:
         companions: The phase, real or imaginary frames that match these one for one.
         maps: For each slice, the scanner's own T1 maps of it.
+        may_be_one: Whether its only problem is times that repeat within one intact series.
         has_gap: Whether the series skips an instance number, so that a file may be missing.
         identity: The fields that its examination can be known by.
         keeps_uid: Whether its study UID is steady, though another series' is not.
@@ -36,6 +37,7 @@ class Group:
     problem: str | None = None
     companions: dict[Part, list[list[Frame]]] = field(default_factory=dict)
     maps: list[list[Frame]] = field(default_factory=list)
+    may_be_one: bool = False
     has_gap: bool = False
     identity: Identity = _NOBODY
     keeps_uid: bool = False

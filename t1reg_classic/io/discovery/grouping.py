@@ -155,7 +155,9 @@ def _stacked(scans: list[Group], places: dict[Place, Place]) -> Group:
         return float(np.dot(normal, grid.affine[3::4])), index, grid
 
     problem = next((scan.problem for scan in scans if scan.problem), None)
-    return Group([scan.frames for scan in sorted(scans, key=height)], problem)
+    may_be_one = all(scan.may_be_one or not scan.problem for scan in scans)
+    slices = [scan.frames for scan in sorted(scans, key=height)]
+    return Group(slices, problem, may_be_one=bool(problem) and may_be_one)
 
 
 def _listing_order(group: Group) -> tuple[object, ...]:

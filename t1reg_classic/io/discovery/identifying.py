@@ -108,8 +108,7 @@ def _identify(
         loader=partial(load, group),
         map_loader=partial(load_scanner_t1, group) if group.maps else None,
     )
-    # With a time for each frame, or with no fit, the user vouches for what a single file holds.
-    is_vouched = group.first.self_contained and (overrides.times_ms is not None or overrides.scheme)
+    is_vouched = group.may_be_one and (overrides.times_ms is not None or overrides.scheme)
     if group.problem and not is_vouched:
         return replace(found, problem=group.problem), doubt
     try:

@@ -236,7 +236,8 @@ def _blame(damaged: Sequence[Damaged], groups: Sequence[Group]) -> list[Damaged]
             several = len({group.first.series for group in neighbours}) > 1
             owners = [group for group in neighbours if not several or group.has_gap]
         for group in owners or ():
-            group.problem = group.problem or file.message
+            if group.may_be_one or not group.problem:
+                group.problem, group.may_be_one = file.message, False
         if not owners:
             orphans.append(file)
     return orphans
