@@ -38,7 +38,8 @@ def variants():
     for network in NETWORKS:
         paper, hybrid = weights.load(network, PAPER), weights.load(network)
         yield f"{network}, paper", paper.design, paper.state_dict()
-        yield f"{network}, paper, one pass", replace(paper.design, passes=1), paper.state_dict()
+        if paper.design.passes > 1:
+            yield "the same, one pass", replace(paper.design, passes=1), paper.state_dict()
         yield f"{network}, hybrid", hybrid.design, hybrid.state_dict()
     zeros = {name: 0 * values for name, values in hybrid.state_dict().items()}
     yield "either hybrid, zero weights", hybrid.design, zeros
