@@ -200,5 +200,5 @@ def test_a_record_that_cannot_be_understood_is_refused(tmp_path, text, cause):
 
 def test_without_its_library_the_baseline_says_so(monkeypatch):
     monkeypatch.setitem(sys.modules, "itk", None)
-    with pytest.raises(t1.RegistrationError, match="needs itk-elastix"):
+    with pytest.raises(t1.InputError, match="needs itk-elastix"):
         t1.register(simulate(1, shape=(32, 32), spacing_mm=5).series, "elastix-mi")

@@ -89,10 +89,6 @@ def _run(
     problem: Problem,
     parameters: dict[str, str],
 ) -> NDArray[np.float32]:
-    if not find_spec("itk"):
-        raise RegistrationError(
-            "the baseline needs itk-elastix, which is not installed; it has no wheel for Intel Macs"
-        )
     import itk
 
     def image(array: NDArray[Any]) -> Any:

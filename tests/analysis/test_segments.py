@@ -157,4 +157,5 @@ def test_a_mask_drawn_on_a_source_frame_is_carried_by_the_motion(tmp_path):
 
     expected = pytest.approx(medians(outline_of(truth)), rel=0.02)
     assert medians(replace(drawn, frame=frame)) == expected
-    assert medians(drawn) != expected
+    with pytest.raises(t1.InputError, match="lies in the left ventricle's"):
+        medians(drawn)

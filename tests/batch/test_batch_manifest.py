@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from cohorts import run_here, table
 from pairs import outline_of
-from playwright.sync_api import sync_playwright
 from scanner_files import dicom_series, save
 
 from t1reg_classic.io import write_series
@@ -100,24 +99,21 @@ def test_studies_with_the_same_uids_do_not_collide(tmp_path):
     assert cohort.made == len({row["result"] for row in summary}) == 2
 
 
-def test_the_index_is_worst_first_and_holds_one_page_of_12000_rows(study, tmp_path):
-    if not (program := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed (Debian's package is chromium)")
+def test_the_index_is_worst_first_and_holds_one_page_of_12000_rows(study, tmp_path, browser):
     root, row = study
     run_rows(root, f"{row},0.42", "</script><b>x,nowhere")
     many = ({"result": f"series-{n}", "status": "failed"} for n in range(12_000))
     write_index(tmp_path / "index.html", many, 1, False)
-    with sync_playwright() as playwright:
-        page, faults = playwright.chromium.launch(executable_path=program).new_page(), []
-        page.on("pageerror", faults.append)
-        page.goto((root / "out" / "index.html").as_uri())
-        assert "</script><b>x" in page.inner_text("#cases")
-        assert page.locator("article").first.inner_text().startswith("No result")
-        page.wait_for_function("[...document.images].filter(i => i.naturalWidth).length == 2")
-        page.goto((tmp_path / "index.html").as_uri())
-        page.click("#next")
-        assert page.inner_text("#range") == "51 to 100 of 12000"
-        assert page.locator("article").count() == 50
-        page.fill("#search", "series-11999")
-        assert page.locator("article").count() == 1
+    page, faults = browser.new_page(), []
+    page.on("pageerror", lambda fault: faults.append(fault))
+    page.goto((root / "out" / "index.html").as_uri())
+    assert "</script><b>x" in page.inner_text("#cases")
+    assert page.locator("article").first.inner_text().startswith("No result")
+    page.wait_for_function("[...document.images].filter(i => i.naturalWidth).length == 2")
+    page.goto((tmp_path / "index.html").as_uri())
+    page.click("#next")
+    assert page.inner_text("#range") == "51 to 100 of 12000"
+    assert page.locator("article").count() == 50
+    page.fill("#search", "series-11999")
+    assert page.locator("article").count() == 1
     assert faults == []

@@ -6,6 +6,8 @@ from click.testing import CliRunner
 
 from t1reg_classic import __version__
 from t1reg_classic.cli import _COMMANDS, main
+from t1reg_classic.io import write_series
+from t1reg_classic.simulate import simulate
 
 
 def loaded_by(*arguments):
@@ -18,14 +20,18 @@ def loaded_by(*arguments):
     return set(run.stdout.splitlines()[-1].split())
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["register", "--help"]])
-def test_help_imports_nothing_heavy(arguments):
-    assert not loaded_by(*arguments) & {"numpy", "numba", "itk", "SimpleITK", "torch"}
+def test_help_imports_nothing_heavy():
+    heavy = {"numba", "scipy", "nibabel", "onnxruntime", "itk", "SimpleITK", "torch"}
+    assert not loaded_by("--help") & {"numpy", *heavy}
+    # It lists the tables of methods and schemes, which need NumPy.
+    assert not loaded_by("register", "--help") & heavy
 
 
 def test_the_main_job_imports_only_what_it_needs(tmp_path):
+    series = tmp_path / "frames.nii.gz"
+    write_series(simulate(1, shape=(112, 96)).series, series)
     unwanted = {"itk", "SimpleITK", "torch", "matplotlib", "scipy.ndimage"}
-    assert not loaded_by("demo", "-o", tmp_path) & unwanted
+    assert not loaded_by("register", series, "-o", tmp_path / "out") & unwanted
 
 
 @pytest.mark.parametrize("name", _COMMANDS)
