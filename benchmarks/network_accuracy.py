@@ -28,7 +28,7 @@ def yardstick_means(yardstick, cases, names, correct):
     scorer, rows = runpy.run_path(str(yardstick / "score.py")), []
     for folder in sorted((yardstick / "cases" / cases).iterdir()):
         case = scorer["read_case"](folder)
-        field_mm = correct(t1.read(folder / "series")).displacement_mm[:, :, 0]
+        field_mm = correct(*t1.read(folder / "series")).displacement_mm[:, :, 0]
         figures = scorer["score"](case, field_mm.transpose(2, 3, 0, 1) / case.pixel_mm)
         rows.append([figures[name] for name in names])
     return list(np.mean(rows, axis=0))
