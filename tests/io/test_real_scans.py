@@ -4,7 +4,7 @@ import numpy as np
 import pydicom
 import pytest
 
-from t1reg_classic import fit, io
+from t1reg_classic import fit, io, register
 
 
 def scanner_t1(folder):
@@ -73,8 +73,9 @@ SPHERES = {
 
 
 @pytest.mark.parametrize("vendor", SPHERES)
-def test_spin_echo_phantoms(shared, vendor):
+@pytest.mark.parametrize("registered", [False, True])
+def test_spin_echo_phantoms(shared, vendor, registered):
     (series,) = io.read(shared / "scans" / "ir-phantoms" / vendor)
-    t1 = fit(series).t1_ms[..., 0]
+    t1 = fit(register(series).apply(series) if registered else series).t1_ms[..., 0]
     ratios = [np.median(t1[i - 2 : i + 3, j - 2 : j + 3]) / true for i, j, true in SPHERES[vendor]]
     assert (np.abs(np.subtract(ratios, 1)) < [0.06, *[0.03] * 5]).all()
