@@ -36,8 +36,9 @@ class Upkeep(threading.Thread):
                 tried = seen
                 # -P keeps the working folder, which may hold anything, off the import path.
                 command = [sys.executable, "-P", "-c", _PROGRAM, str(self._out)]
-                # In a session of its own, so that Ctrl-C lets it finish.
-                if subprocess.call(command, stdout=subprocess.DEVNULL, start_new_session=True) == 0:
+                # In a group of its own, so that Ctrl-C lets it finish. In a session of its own,
+                # Linux would give it half the processor however nice it was.
+                if subprocess.call(command, stdout=subprocess.DEVNULL, process_group=0) == 0:
                     self._written = seen
 
     def finish(self) -> None:
@@ -51,7 +52,7 @@ class Upkeep(threading.Thread):
 def in_background(out: str) -> None:
     set_threads(1)
     if sys.platform != "win32":
-        os.nice(10)
+        os.nice(19)
     try:
         batch.refresh(Path(out))
     except KeyboardInterrupt:  # on Windows; the server has had it too, and does the rest
