@@ -39,7 +39,7 @@ class FitOptions:
         if self.sasha_parameters not in (2, 3):
             raise InputError(f"SASHA has 2 or 3 parameters, not {self.sasha_parameters}")
 
-    def over(self, earlier: "FitOptions") -> "FitOptions":
+    def over(self, earlier: FitOptions) -> FitOptions:
         """`earlier`, but for the options that were named when these were made."""
         given = vars(self).get("_given", [part.name for part in fields(self)])
         return replace(earlier, **{name: getattr(self, name) for name in given})

@@ -39,7 +39,7 @@ class Geometry:
         first, second = np.linalg.norm(self.affine[:3, :2], axis=0)
         return float(first), float(second)
 
-    def matches(self, other: "Geometry", tolerance_mm: float = 0.05) -> bool:
+    def matches(self, other: Geometry, tolerance_mm: float = 0.05) -> bool:
         """Whether both grids have the same voxels, in the same order."""
         if self.shape != other.shape:
             return False

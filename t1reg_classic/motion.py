@@ -83,23 +83,23 @@ class Motion:
         shift = [map_coordinates(u, at.T, order=1, mode="nearest") for u in field]
         return at + np.transpose(shift) / self.geometry.spacing_mm
 
-    def of_frame(self, frame: int) -> "Motion":
+    def of_frame(self, frame: int) -> Motion:
         """The motion of one frame alone, for an (X, Y, slices, 1) image drawn on it."""
         return Motion(self.displacement_mm[:, :, :, [self._frame(frame)]], self.geometry)
 
-    def inverse(self) -> "Motion":
+    def inverse(self) -> Motion:
         """The motion that takes corrected images back to each frame's own position."""
         field = _kernels.invert(self._planes(), self.geometry.spacing_mm)
         return Motion(field.reshape(self.displacement_mm.shape[::-1]).T, self.geometry)
 
-    def then(self, later: "Motion") -> "Motion":
+    def then(self, later: Motion) -> Motion:
         """One motion that equals warping with this one, then with `later`."""
         field = np.broadcast_to(later.displacement_mm, self.displacement_mm.shape)
         step = Motion(field, self.geometry)
         moved = [step._sample(u.T, cubic=False, extend=True).T for u in self.displacement_mm.T]
         return Motion(step.displacement_mm + np.stack(moved).T, self.geometry)
 
-    def on_frame(self, frame: int) -> "Motion":
+    def on_frame(self, frame: int) -> Motion:
         """The same alignment, at the position of `frame`, which then does not move."""
         field = self.then(self.of_frame(frame).inverse()).displacement_mm
         field[:, :, :, frame] = 0

@@ -93,7 +93,7 @@ class Scheme(StrEnum):
         return SCHEMES[self.value]
 
     @classmethod
-    def _missing_(cls, value: object) -> "Scheme":
+    def _missing_(cls, value: object) -> Scheme:
         if not isinstance(value, str) or value not in SCHEMES:
             raise InputError(f"unknown scheme {value!r}; choose one of {', '.join(SCHEMES)}")
         return _member(value)

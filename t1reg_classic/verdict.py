@@ -15,7 +15,7 @@ class Verdict(StrEnum):
     FAIL = "fail"
 
     @classmethod
-    def worst(cls, verdicts: Iterable[str]) -> "Verdict":
+    def worst(cls, verdicts: Iterable[str]) -> Verdict:
         """The verdict of whatever is built from these parts, such as an ECV or a patient."""
         return max(map(cls, verdicts), key=list(cls).index, default=cls.PASS)
 

@@ -49,7 +49,9 @@ class Alignment:
         from scipy import ndimage
 
         marked, reach = np.argwhere(ventricle), int(1.5 * _SURROUNDINGS_MM / min(spacing_mm)) + 4
-        box = tuple(map(slice, np.maximum(marked.min(0) - reach, 0), marked.max(0) + reach + 1))
+        box = tuple(
+            map(slice, np.maximum(marked.min(0) - reach, 0), marked.max(0) + reach + 1, strict=True)
+        )
         first, second = (image[box] for image in self.images)
         near = ndimage.distance_transform_edt(~ventricle[box], spacing_mm) <= _SURROUNDINGS_MM
         known = near & ndimage.binary_erosion(np.isfinite(first + second), iterations=3)

@@ -60,7 +60,7 @@ class Table:
         doubtful = (Verdict.REVIEW, Verdict.FAIL)
         return {r["segment"] for r in self.rows if r["segment"] and r["verdict"] in doubtful}
 
-    def __add__(self, other: "Table") -> "Table":
+    def __add__(self, other: Table) -> Table:
         return Table(self.slices + other.slices, self.warnings + other.warnings)
 
     def __repr__(self) -> str:

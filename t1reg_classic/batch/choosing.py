@@ -52,8 +52,8 @@ class Slice:
     level: Level | None = None
     order: int | None = None
     why_not: str = ""
-    candidates: list["Slice"] = field(default_factory=list)
-    partner: "Slice | None" = None
+    candidates: list[Slice] = field(default_factory=list)
+    partner: Slice | None = None
     table: Table = field(default_factory=Table)
     ecv: Ecv | None = None
     problem: str = ""

@@ -13,16 +13,13 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from multiprocessing import Pipe
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from .. import __version__
 from ..errors import InputError, T1MocoError
 from ..failures import describe, without_paths
 from ..io.results.database import DATABASE
 from ..threads import set_threads, thread_count
-
-Item = TypeVar("Item")
-Made = TypeVar("Made")
 
 TIMEOUT_S = 300.0
 _GRACE_S = 10.0
@@ -40,7 +37,7 @@ class Failure(NamedTuple):
     reason: str
 
     @classmethod
-    def of(cls, error: Exception, out: Path) -> "Failure":
+    def of(cls, error: Exception, out: Path) -> Failure:
         """Raises `error` if the disk is full, since all later tasks would fail too."""
         if isinstance(error, OSError) and error.errno in {errno.ENOSPC, errno.EDQUOT}:
             raise error
@@ -51,7 +48,7 @@ class Failure(NamedTuple):
         return cls(message, message.replace(f" ({error})", ""))
 
     @classmethod
-    def saying(cls, message: str, out: Path) -> "Failure":
+    def saying(cls, message: str, out: Path) -> Failure:
         return cls.of(InputError(message), out)
 
 
@@ -72,7 +69,7 @@ class Pool:
     kill: Callable[[Future[Any]], None] | None = None
     name: str = "the executor"
 
-    def map(
+    def map[Item, Made](
         self,
         function: Callable[[Item], Made],
         items: Iterable[Item],
@@ -108,7 +105,7 @@ class Pool:
             if running and not self.kill:
                 self._check_alive(now - heard, running)
 
-    def _check_alive(self, silent_s: float, running: dict[Future[Any], "_Task"]) -> None:
+    def _check_alive(self, silent_s: float, running: dict[Future[Any], _Task]) -> None:
         """A worker gives up its task in time, so a longer silence means that there is none."""
         if silent_s > (limit_s := max(task.limit_s for task in running.values()) + _GRACE_S):
             for future in running:
@@ -148,7 +145,7 @@ def this_process(out: Path) -> Pool:
     return Pool(submit, lambda: 1, out, kill=lambda _: None)
 
 
-def _attempt(function: Callable[[Item], Made], item: Item, out: Path) -> Made | Failure:
+def _attempt[Item, Made](function: Callable[[Item], Made], item: Item, out: Path) -> Made | Failure:
     try:
         return function(item)
     except Exception as error:  # whatever spoils one task must not stop the others

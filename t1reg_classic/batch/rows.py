@@ -49,12 +49,12 @@ class SeriesRow:
     job: str = ""
     input: str = ""
 
-    def failed(self, reason: str) -> "SeriesRow":
+    def failed(self, reason: str) -> SeriesRow:
         """Without a result, but known again by its source."""
         origin = {name: getattr(self, name) for name in ("found_as", "content", "place", "input")}
         return SeriesRow(self.result, reason=reason, series_number=self.series_number, **origin)
 
-    def finished(self, result: Result) -> "SeriesRow":
+    def finished(self, result: Result) -> SeriesRow:
         """With what its result says."""
         meta = result.meta
         worst, numbers = meta.quality.worst, meta.acquisition.numbers

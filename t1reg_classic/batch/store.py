@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -16,11 +16,9 @@ import numpy as np
 from ..errors import T1MocoError
 from ..io.results.database import DATABASE, transaction
 
-Value = TypeVar("Value")
-
 
 @dataclass(frozen=True)
-class Stored(Generic[Value]):
+class Stored[Value]:
     """One table. A field that is added to its rows needs a default, for the rows already there."""
 
     name: str

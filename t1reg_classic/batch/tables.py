@@ -72,7 +72,7 @@ class Contents(NamedTuple):
     findings: dict[str, Findings]
 
     @classmethod
-    def read(cls, out: Path) -> "Contents":
+    def read(cls, out: Path) -> Contents:
         examinations = sorted(EXAMINATIONS.read(out).values(), key=_natural_order)
         return cls(SERIES.read(out), examinations, FINDINGS.read(out))
 

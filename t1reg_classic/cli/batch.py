@@ -101,7 +101,7 @@ def command(
                 progress=progress,
                 **given,
             )
-        except (KeyboardInterrupt, OSError):
+        except KeyboardInterrupt, OSError:
             notice("Stopped. Finished results are kept; run the same command again to resume.")
             raise
     notice(f"{cohort.made} series made, {cohort.reused} reused, {cohort.failed} failed.")

@@ -58,7 +58,7 @@ def command(folders: tuple[Path, ...], out: Path | None, overwrite: bool, **choi
         raise click.exceptions.Exit(1)
 
 
-def _show(found: "Evaluation") -> None:
+def _show(found: Evaluation) -> None:
     cells: dict[str, dict[str, str]] = {}
     for s in found.summaries:
         form = ".1f" if s.measure.endswith("_ms") else ".3f"
@@ -98,4 +98,4 @@ def _show(found: "Evaluation") -> None:
 def _print_table(rows: list[list[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        click.echo("   ".join(map(str.ljust, row, widths)).rstrip())
+        click.echo("   ".join(map(str.ljust, row, widths, strict=True)).rstrip())

@@ -48,7 +48,7 @@ def command(input_path: Path, as_json: bool, **reading: Any) -> None:
         raise click.ClickException(f"{refused} of {len(scan.found)} series would be refused")
 
 
-def _series_record(found: "Found") -> dict[str, Any]:
+def _series_record(found: Found) -> dict[str, Any]:
     geometry, source, sound = found.geometry, found.source, found.problem is None
     times = None if found.times_ms is None else found.times_ms.tolist()
     return {
@@ -67,7 +67,7 @@ def _series_record(found: "Found") -> dict[str, Any]:
     }
 
 
-def _skipped_record(skipped: "Skipped") -> dict[str, Any]:
+def _skipped_record(skipped: Skipped) -> dict[str, Any]:
     return {
         "name": skipped.name,
         "series_numbers": skipped.numbers,
@@ -76,7 +76,7 @@ def _skipped_record(skipped: "Skipped") -> dict[str, Any]:
     }
 
 
-def _series_lines(found: "Found") -> list[str]:
+def _series_lines(found: Found) -> list[str]:
     source = found.source
     rows = [("files", _files(source.files))]
     if found.geometry:
@@ -103,7 +103,7 @@ def _series_lines(found: "Found") -> list[str]:
     return [found.name, *(f"  {label:8}{text}" for label, text in rows), ""]
 
 
-def _skipped_lines(skipped: "Skipped") -> list[str]:
+def _skipped_lines(skipped: Skipped) -> list[str]:
     numbers = ", ".join(map(str, skipped.numbers))
     label = skipped.name or (f"series {numbers}" if numbers else _count(len(skipped.files), "file"))
     return [f"  {label}: {skipped.reason}", f"      {_files(skipped.files)}"]

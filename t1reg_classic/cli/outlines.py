@@ -87,7 +87,7 @@ drawing = options.stack(
 )
 
 
-def outlines_of(table: Path | None, choices: dict[str, Any]) -> list[tuple[str, "Outline"]]:
+def outlines_of(table: Path | None, choices: dict[str, Any]) -> list[tuple[str, Outline]]:
     """Each outline that the options give, with the text of its row's `result` cell."""
     from ..heart.outline import Outline, read_outlines
 
@@ -102,13 +102,13 @@ def outlines_of(table: Path | None, choices: dict[str, Any]) -> list[tuple[str, 
         raise click.UsageError(str(error)) from error
 
 
-def files_of(table: Path | None, drawn: list[tuple[str, "Outline"]]) -> list[Path]:
+def files_of(table: Path | None, drawn: list[tuple[str, Outline]]) -> list[Path]:
     """What the user gave, which no output may replace."""
     given = [table, *(outline.mask for _, outline in drawn)]
     return [file for file in given if isinstance(file, Path)]
 
 
-def show(table: "Table", column: str, files: list[Path]) -> None:
+def show(table: Table, column: str, files: list[Path]) -> None:
     """The main column on standard output, and the files on standard error."""
     width = max(len(row["region"]) for row in table.rows)
     for part in table.slices:

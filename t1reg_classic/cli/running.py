@@ -115,7 +115,7 @@ def take_settings(method: str | None, choices: dict[str, Any]) -> Settings:
     return Settings(**given)
 
 
-def take_options(method: str | None, choices: dict[str, Any]) -> "Options":
+def take_options(method: str | None, choices: dict[str, Any]) -> Options:
     """Remove from `choices` all that makes up the `Options`."""
     from ..pipeline import Options
 
@@ -148,7 +148,7 @@ def _take(kind: type, choices: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None}
 
 
-def _show(outcome: "Outcome") -> None:
+def _show(outcome: Outcome) -> None:
     from ..io.results.record import refit_command
     from ..report.wording import verdict_lines
 

@@ -112,7 +112,7 @@ def command(
     notice(f"Next: t1moco register {shlex.quote(str(out / 'series'))}")
 
 
-def _write_rounded(series: "Series", file: Path) -> None:
+def _write_rounded(series: Series, file: Path) -> None:
     """Whole numbers, as a scanner stores; they also compress well."""
     from ..io import write_series
 
@@ -120,7 +120,7 @@ def _write_rounded(series: "Series", file: Path) -> None:
     write_series(replace(series, frames=series.frames.round()), file)
 
 
-def _write_truth(truth: "Truth", folder: Path) -> None:
+def _write_truth(truth: Truth, folder: Path) -> None:
     from ..io.formats import nifti, tables
 
     _write_rounded(truth.still, folder / "still.nii.gz")

@@ -118,7 +118,7 @@ def reader_name(reader: str | None) -> str:
     """The name given, or else the user's login name."""
     try:
         return (reader or "").strip() or getpass.getuser()
-    except (OSError, KeyError, ImportError):  # a container may run as a user with no name
+    except OSError, KeyError, ImportError:  # a container may run as a user with no name
         return "unknown"
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Self, TypeVar
+from typing import Literal, Self
 
 from ..contours import Heart, Level
 from .journal import Entry
@@ -24,7 +24,6 @@ from .kinds import (
 )
 
 State = Literal["open", "accepted", "rejected", "stale"]
-_Kind = TypeVar("_Kind")
 
 # The sixths of the wall, from the anterior one, that lie above each apical segment.
 _SIXTHS = {13: {0}, 14: {1, 2}, 15: {3}, 16: {4, 5}}
@@ -122,7 +121,7 @@ class Standing:
     def comments(self) -> dict[int, str]:
         return {own.slice_index: own.text for own in self._all(Comment) if own.text}
 
-    def _all(self, kind: type[_Kind]) -> list[_Kind]:
+    def _all[Kind](self, kind: type[Kind]) -> list[Kind]:
         return [entry.decision for entry in self.entries if isinstance(entry.decision, kind)]
 
 

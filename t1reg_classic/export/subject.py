@@ -29,7 +29,7 @@ class Subject:
     edited: bool = False
 
     @classmethod
-    def of(cls, result: Result) -> "Subject":
+    def of(cls, result: Result) -> Subject:
         """A result as it was made, with no reader's decisions and no partner."""
         table = segments(result) if result.has_maps and any(result.hearts) else Table()
         return cls(result, table, contrast_of(result))

@@ -57,7 +57,7 @@ class Curves(NamedTuple):
     def t1_sd_ms(self) -> _Array:
         return self.noise * self.sd_per_noise_ms
 
-    def replaced(self, where: _Array, other: "Curves") -> "Curves":
+    def replaced(self, where: _Array, other: Curves) -> Curves:
         return Curves(*(np.where(where, new, old) for old, new in zip(self, other, strict=True)))
 
 

@@ -59,7 +59,7 @@ class Section:
             not is_bare,
         )
 
-    def crosses(self, other: "Section") -> bool:
+    def crosses(self, other: Section) -> bool:
         """Whether it is nearer to a long-axis view of the other than to its plane."""
         return bool(abs(self.normal @ other.normal) < np.sqrt(0.5))
 

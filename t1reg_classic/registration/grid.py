@@ -58,7 +58,9 @@ class Grid:
         """Source images on this grid's pixels."""
         if images.shape[-2:] == self.pixels:
             return images
-        return _kernels.separable(images, *map(_shrinking, images.shape[-2:], self.pixels))
+        return _kernels.separable(
+            images, *map(_shrinking, images.shape[-2:], self.pixels, strict=True)
+        )
 
     def zero(self, frames: int) -> Array:
         return np.zeros((2, frames, self.spans[0] + 3, self.spans[1] + 3), np.float32)
@@ -66,11 +68,11 @@ class Grid:
     def adopt(self, control: Array) -> Array:
         """The nearest field on this grid to one from another."""
         spans = (size - 3 for size in control.shape[-2:])
-        return _kernels.separable(control, *map(_refitting, spans, self.spans))
+        return _kernels.separable(control, *map(_refitting, spans, self.spans, strict=True))
 
     def dense(self, control: Array, shape: tuple[int, ...]) -> Array:
         """The field at each pixel of an image of this extent, (2, frames, Y, X)."""
-        return _kernels.separable(control, *map(_evaluating, shape[-2:], self.spans))
+        return _kernels.separable(control, *map(_evaluating, shape[-2:], self.spans, strict=True))
 
     def warp(self, images: Array, control: Array) -> Array:
         """Images of this extent, moved by a field."""
@@ -80,7 +82,7 @@ class Grid:
 
     def at_control_points(self, image: Array) -> Array:
         """The mean of an image of this extent around each control point, with B-spline weights."""
-        return _kernels.separable(image, *map(_spreading, image.shape, self.spans))
+        return _kernels.separable(image, *map(_spreading, image.shape, self.spans, strict=True))
 
     def strain_covariance(self, control: Array) -> Array:
         """The mean product of two frames' field gradients, (frames, frames)."""
@@ -91,7 +93,7 @@ class Grid:
 
     def spline(self, control: Array) -> tuple[Array, _kernels.Banded, _kernels.Banded]:
         """The field as the kernels take it: control points in pixels, and the two bases."""
-        along_y, along_x = map(_evaluating, self.pixels, self.spans)
+        along_y, along_x = map(_evaluating, self.pixels, self.spans, strict=True)
         return control * self._pixels_per_mm, along_y, along_x
 
     @cached_property
@@ -110,7 +112,7 @@ class Grid:
                 for count, size in zip(counts, self.pixels, strict=True)
             )
             cells = cells * focus[np.ix_(rows, columns)]
-        weights = map(_gathering, self.pixels, self.spans, counts, (gain, 1))
+        weights = map(_gathering, self.pixels, self.spans, counts, (gain, 1), strict=True)
         return _kernels.separable(cells, *weights)
 
 

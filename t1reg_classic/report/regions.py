@@ -30,7 +30,7 @@ def _overlay(part: Measured, scale: Scale, what: str) -> Panel:
     margin = np.ceil(_SURROUNDINGS_MM / pixel_mm).astype(int)
     start = np.maximum(marked.min(axis=0) - margin, 0)
     stop = np.minimum(marked.max(axis=0) + margin + 1, view.size[::-1])
-    crop = tuple(map(slice, start, stop))
+    crop = tuple(map(slice, start, stop, strict=True))
     image = enlarge(scale.paint(view.turn(part.image)[crop]), ((stop - start) * pixel_mm)[::-1])
 
     def to_screen(voxel: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Measuring again only the slices that an edit has changed."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +10,8 @@ from ..analysis.segments import Exclusions, Table, segments
 from ..heart.outline import Outline
 from ..io.results import Result
 
-Value = TypeVar("Value")
 
-
-class Recent(Generic[Value]):
+class Recent[Value]:
     """The values that this answer or the last one has used. Older ones are forgotten."""
 
     def __init__(self) -> None:

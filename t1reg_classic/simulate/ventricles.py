@@ -24,7 +24,7 @@ class Patch:
     coarse: Array
 
     @classmethod
-    def around(cls, canvas: Canvas, textures: Textures, reach_mm: float) -> "Patch":
+    def around(cls, canvas: Canvas, textures: Textures, reach_mm: float) -> Patch:
         window = canvas.window(0j, reach_mm)
         points = canvas.points(window)
         return cls(canvas, window, points, np.angle(points), *(part[window] for part in textures))

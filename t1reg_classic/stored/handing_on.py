@@ -27,7 +27,7 @@ def figure(
     post: Stored | None = None,
     haematocrit: Haematocrit | None = None,
     source: Path | str | None = None,
-) -> "Figure":
+) -> Figure:
     """A Matplotlib figure of one or more results, as reviewed.
 
     Args:

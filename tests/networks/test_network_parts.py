@@ -11,7 +11,8 @@ from t1reg_classic import _kernels
 from t1reg_classic.registration.networks import grids, weights
 from t1reg_classic.registration.networks.descriptor import RING, describe
 from t1reg_classic.registration.networks.design import Design
-from t1reg_classic.training.motion import batches, examples, losses, muon
+from t1reg_classic.training import muon
+from t1reg_classic.training.motion import batches, examples, losses
 from t1reg_classic.training.motion.recipe import LOSSES, Recipe
 
 CPU = torch.device("cpu")

@@ -43,7 +43,7 @@ class Found:
     study: str = ""
     acquired_s: float | None = None
     dicom_frames: tuple[tuple[Frame, ...], ...] = field(default=(), repr=False)
-    loader: Callable[["Found"], Series] | None = field(default=None, repr=False)
+    loader: Callable[[Found], Series] | None = field(default=None, repr=False)
     map_loader: Callable[[], NDArray[np.float32] | None] | None = field(default=None, repr=False)
 
     def load(self) -> Series:

@@ -5,14 +5,12 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..formats.frames import Frame, Grid, Identity, Part, Protocol, seconds_after
 
-T = TypeVar("T")
 Frames = list[Frame]
 SAME_PLACE_MM = 0.1  # positions are decimal text, and differ in their last digits within a slice
 _NOBODY = Identity((), (), "")
@@ -83,13 +81,13 @@ class Group:
     def is_derived(self) -> bool:
         return self.is_ours or self.first.part in {Part.MAP, Part.T1_MAP}
 
-    def only(self, index: int) -> "Group":
+    def only(self, index: int) -> Group:
         one = slice(index, index + 1)
         companions = {part: rows[one] for part, rows in self.companions.items()}
         return replace(self, slices=self.slices[one], companions=companions, maps=self.maps[one])
 
 
-def by(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+def by[T](items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     """The items with equal keys, in the order in which they come."""
     groups = defaultdict(list)
     for item in items:
@@ -97,7 +95,7 @@ def by(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     return list(groups.values())
 
 
-def shared(values: Iterable[T]) -> T | None:
+def shared[T](values: Iterable[T]) -> T | None:
     """The value that all have, if there is one."""
     distinct = set(values)
     return distinct.pop() if len(distinct) == 1 else None

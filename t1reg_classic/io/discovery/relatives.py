@@ -23,7 +23,9 @@ def attach_companions(groups: Sequence[Group]) -> list[Group]:
                 leads = [g for g in alike if g.first.part is lead_part and g not in taken]
                 others = [g for g in alike if g.first.part is part and g not in taken]
                 for other, lead in _pairs([g for g in others if not g.problem], leads):
-                    lead.companions[part] = list(map(_matched, lead.slices, other.slices))
+                    lead.companions[part] = list(
+                        map(_matched, lead.slices, other.slices, strict=False)
+                    )
                     taken.add(other)
     return [group for group in groups if group not in taken]
 

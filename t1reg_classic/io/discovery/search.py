@@ -137,7 +137,7 @@ def nothing_found(root: Path, skipped: Sequence[Skipped]) -> str:
 def _as_times(times_ms: ArrayLike | None) -> NDArray[np.float64] | None:
     try:
         return None if times_ms is None else np.array(times_ms, dtype=float, ndmin=1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("times must be a list of numbers, or one such list per slice") from None
 
 

@@ -169,7 +169,7 @@ def _flattened(path: Path, layers: NDArray[Any], fields: dict[str, str]) -> NDAr
         values = [int(fields.get(f"Segment{n}_LabelValue", 1)) for n in range(count)]
         places = [int(fields.get(f"Segment{n}_Layer", n)) for n in range(count)]
         regions = [layers[..., layer] == value for layer, value in zip(places, values, strict=True)]
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         raise InputError(f"{path}: its list of segments is damaged; save it again") from None
     for number, region in enumerate(regions):
         if shared := np.count_nonzero(labels[region]):

@@ -99,7 +99,7 @@ def read_series(path: Path) -> Series:
 def _in_ms(value: object, ms_per_unit: float) -> NDArray[np.float64]:
     try:
         return np.round(np.array(value, dtype=float) * ms_per_unit, 9)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return np.full((1, 1, 2), np.nan)  # fits no image
 
 

@@ -125,7 +125,7 @@ class Result:
         hearts: Sequence[Heart | None] | None = None,
         quality: Quality | None = None,
         fit: FitOptions | None = None,
-    ) -> "Result":
+    ) -> Result:
         """The result with these parts replaced, in memory. Its files stay as they are."""
         meta = structs.replace(
             self.meta,
@@ -137,7 +137,7 @@ class Result:
         held = {name: image for name, image in vars(self).items() if name in _IMAGES}
         return replace(self, meta=meta).holding(**held | ({"maps": maps} if maps else {}))
 
-    def holding(self, **images: object) -> "Result":
+    def holding(self, **images: object) -> Result:
         """Take these images as read, which saves reading them."""
         vars(self).update(images)
         return self

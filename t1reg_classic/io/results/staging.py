@@ -247,7 +247,7 @@ def _same(old: Path, new: Path) -> bool:
 def _ledger(folder: Path) -> dict[str, str]:
     try:
         return dict(json.loads((folder / LEDGER).read_bytes()))
-    except (OSError, ValueError, TypeError):
+    except OSError, ValueError, TypeError:
         return {}
 
 

@@ -123,7 +123,7 @@ def _focus(problem: Problem, grid: Grid) -> Array | None:
     if problem.mask is None:
         return None
     sigmas = np.maximum(constants.FOCUS_BLUR_MM / np.array(problem.spacing_mm[::-1]), 1)
-    blurs = map(gaussian_weights, problem.mask.shape, grid.pixels, sigmas)
+    blurs = map(gaussian_weights, problem.mask.shape, grid.pixels, sigmas, strict=True)
     near = _kernels.separable(problem.mask.astype(np.float32), *blurs)
     return np.clip(
         near * (4 * constants.INSIDE_FOCUS / max(near.max(), 1e-9)),

@@ -39,7 +39,7 @@ class Layer(nn.Conv2d):
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(input.contiguous(memory_format=torch.channels_last)).float()
 
-    def silenced(self) -> "Layer":
+    def silenced(self) -> Layer:
         """Start from an output of zero."""
         for parameter in self.parameters():
             nn.init.zeros_(parameter)

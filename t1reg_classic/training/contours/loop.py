@@ -11,9 +11,9 @@ from itertools import count, islice
 import torch
 from torch import Tensor, nn
 
+from ..muon import Muon
 from .batches import Bank, loss_terms
 from .examples import Example
-from .muon import Muon
 from .network import Network
 
 logger = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ def train(
     kernels = [p for p in network.parameters() if p.ndim == 4 and p is not network.head.weight]
     others = [p for p in network.parameters() if p.ndim < 4 or p is network.head.weight]
     optimisers: tuple[Muon, torch.optim.Adam] = (
-        Muon(kernels, rate),
+        Muon(kernels, rate, decay=0.03),
         torch.optim.Adam(others, rate, (0.9, 0.98), fused=True, capturable=on_gpu),
     )
     total = torch.zeros(4, device=device)

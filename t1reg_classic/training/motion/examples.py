@@ -40,7 +40,7 @@ class Example:
         motion: Motion | None,
         heart: ArrayLike | None,
         subject: str,
-    ) -> "Example":
+    ) -> Example:
         """`heart` is a voxel position."""
         images = torch.from_numpy(magnitudes(series.frames[:, :, index].T))[:, None]
         frames, stretch = to_working_grid(images, series.geometry.spacing_mm)

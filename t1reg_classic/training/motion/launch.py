@@ -96,7 +96,7 @@ def train_network(
 
 def _read(
     root: Path, table: Path | str | None, labelled: bool, bar: Bar, reading: Mapping[str, Any]
-) -> list["Example"]:
+) -> list[Example]:
     from ... import io
     from . import cohort
 

@@ -14,10 +14,10 @@ from torch import Tensor
 from ...errors import InputError
 from ...registration.networks.devices import running_on
 from ...registration.networks.network import Network
+from ..muon import Muon
 from . import losses, runs
 from .batches import Bank, Batch, Dice
 from .examples import Example, split
-from .muon import Muon
 from .recipe import Recipe
 from .replay import Replayed
 

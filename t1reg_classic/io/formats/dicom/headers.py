@@ -5,7 +5,7 @@ import re
 from datetime import date
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pydicom import uid
@@ -16,8 +16,6 @@ from .. import frames
 from ..frames import TRIGGER_TIME, Damaged, Frame, Grid, Identity, Part, Protocol
 from ..vendors import COMMENT_T2_PREPARATION, COMMENT_TIME, VENDORS, vendor_of
 from .tags import UNDEFINED_LENGTH, Tags, read_tags
-
-T = TypeVar("T")
 
 _MR_CLASSES = (
     uid.MRImageStorage,
@@ -218,7 +216,7 @@ def _protocol(tags: Tags) -> Protocol:
 
 
 @lru_cache(maxsize=256, typed=True)
-def _shared(value: T) -> T:
+def _shared[T](value: T) -> T:
     """One object for equal values, which saves memory in a cohort."""
     return value
 

@@ -96,7 +96,7 @@ def _collect(dataset: Dataset, tags: Tags, standard: bool = True) -> None:
             element = dataset[tag]  # it was too long to load at first
         try:
             value = _value(element, vr)
-        except (ValueError, OverflowError, BytesLengthException):
+        except ValueError, OverflowError, BytesLengthException:
             if name in _SCALING:
                 raise
             continue  # anonymisers write words into numbers; a tag that is needed is missed later
