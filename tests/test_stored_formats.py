@@ -43,7 +43,7 @@ def test_a_result_of_format_2_opens_whole():
 def test_weights_of_format_1_give_the_field_that_they_gave(network, expected_mm):
     pytest.importorskip("torch", reason="the networks need the learn extra")
     series = t1.open_result(STORED / "result-1").corrected
-    frames = series.frames.copy()
+    frames = np.nan_to_num(series.frames)  # as 0.1.0 did, where gaps are now filled
     frames[..., 1::2] = np.roll(frames[..., 1::2], 1, axis=0)
     settings = Settings(weights=STORED / f"{network}-1.safetensors", device="cpu")
     motion = t1.register(replace(series, frames=frames), network, settings=settings)
