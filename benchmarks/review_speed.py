@@ -51,11 +51,12 @@ def make_cohort(folder, n_series):
         names = {f"{name}-{n}": name for name in rows}
         examinations[f"copy{n}"] = replace(real, key=f"copy{n}", label=f"P{n}", results=(*names,))
         for name, original in names.items():
-            series[name] = replace(rows[original], result=name)
+            # Real results share no map, and so no decisions.
+            series[name] = replace(rows[original], result=name, digest=name)
             (out / name).mkdir()
             for file in ("result.json", "thumbnail.jpg"):
                 os.link(out / original / file, out / name / file)
-            accepted += [(name, rows[original].digest, decisions.Accept())] * (n % 2)
+            accepted += [(name, name, decisions.Accept())] * (n % 2)
     SERIES.write(out, series)
     EXAMINATIONS.write(out, examinations)
     record_rows(out, {name: (folder / name[-4:] / name / "1.dcm", 8) for name in series})
