@@ -77,9 +77,15 @@ def enclosed(contour: Contour, shape: tuple[int, ...]) -> NDArray[np.bool_]:
     row, edge = np.nonzero((start[:, 0] <= rows) != (end[:, 0] <= rows))
     step = (end - start)[edge]
     crossing = start[edge, 1] + (row - start[edge, 0]) * step[:, 1] / step[:, 0]
-    flips = np.zeros((shape[0], shape[1] + 1), bool)
-    np.logical_xor.at(flips, (row, np.clip(np.ceil(crossing), 0, shape[1]).astype(int)), True)
-    return np.logical_xor.accumulate(flips, axis=1)[:, :-1]
+    column = np.clip(np.ceil(crossing), 0, shape[1]).astype(int)
+    inside = np.zeros(shape[:2], bool)
+    if row.size:  # only the contour's box is worked on, as a heart is a tenth of its image
+        top, left = row[0], column.min()
+        flips = np.zeros((row[-1] + 1 - top, column.max() + 1 - left), bool)
+        np.logical_xor.at(flips, (row - top, column - left), True)
+        box = np.logical_xor.accumulate(flips, axis=1)[:, :-1]
+        inside[top : top + box.shape[0], left : left + box.shape[1]] = box
+    return inside
 
 
 def _traced(inside: NDArray[np.bool_], centre: NDArray[np.float64]) -> Contour:

@@ -1,7 +1,7 @@
 """The `t1moco` command.
 
-Each command is the `command` of the module that bears its name. Those modules import NumPy and
-the rest of the package inside their functions, so that help is quick and `--threads` comes first.
+Each command is the `command` of the module that bears its name. Those modules import the heavy
+parts of the package inside their functions, so that help is quick and `--threads` comes first.
 """
 
 import atexit
@@ -37,6 +37,17 @@ _COMMANDS = {
 }
 
 
+def _prepare_process() -> None:
+    """Before a command's module is imported, since the libraries read these as they load."""
+    # Searching Numba's and pydicom's objects for cycles would take a tenth of a run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    # On a busy machine OpenMP's long spin, waiting for a thread with no core, triples the time.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    # Our matrices are small, and OpenBLAS's idle threads spin for a tenth of a second.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
@@ -51,6 +62,7 @@ class _LazyGroup(click.Group):
             formatter.write_dl(list(_COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
+        _prepare_process()
         logger, handler = logging.getLogger("t1reg_classic"), NoticeHandler()
         level = logger.level
         logger.setLevel(logging.INFO)
@@ -73,7 +85,3 @@ def main() -> None:
 
     For research only; not a medical device. Start with `t1moco demo`.
     """
-    # Searching Numba's and pydicom's objects for cycles, at exit, would take a tenth of a run.
-    atexit.register(gc.freeze)
-    # On a busy machine OpenMP's long spin, waiting for a thread with no core, triples the time.
-    os.environ.setdefault("GOMP_SPINCOUNT", "3000")

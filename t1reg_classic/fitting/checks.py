@@ -33,7 +33,7 @@ def check(series: Series, options: FitOptions | None = None) -> None:
     if series.scheme is Scheme.SHMOLLI:
         for times_ms in series.times_ms:
             _check_shmolli(times_ms, options)
-    if series.signed:
+    if series.signed or (inverted and np.fmin.reduce(series.frames, axis=None) >= 0):
         return
     totals = series.frames.sum(axis=(0, 1), where=np.isfinite(series.frames))
     if totals.min() < -0.02 * totals.max():

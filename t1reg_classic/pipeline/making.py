@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from .. import __version__, fitting, registration
 from ..analysis.quality import assess
 from ..analysis.segments import Table, segments
-from ..heart.finding import find_hearts
+from ..heart.finding import find_hearts, open_network
 from ..io.formats import nifti
 from ..io.formats.tables import write_csv
 from ..io.results import Result
@@ -68,7 +68,13 @@ def make(
             moved = MotionFacts(method=None, settings=None, reference=None)
 
     has_fit = series.scheme is not Scheme.NONE
-    with timed(timings, "write"), _meanwhile(files.write_frames, folder, corrected, motion):
+
+    def write_frames() -> None:
+        if not job.kept_hearts:  # loading it, unlike Numba, leaves the interpreter free
+            open_network(options.contour_weights)
+        files.write_frames(folder, corrected, motion)
+
+    with timed(timings, "write"), _meanwhile(write_frames):
         if has_fit:
             fitting.preload()
     with timed(timings, "fit"):
@@ -205,13 +211,13 @@ def _long_t1_ms(series: Series, maps: Maps) -> float | None:
 
 
 @contextmanager
-def _meanwhile(function: Callable[..., None], *arguments: Any) -> Iterator[None]:
+def _meanwhile(function: Callable[[], None]) -> Iterator[None]:
     """Run `function` beside a block that uses one thread, if the bound allows a second."""
     if thread_count() == 1:
         yield
-        function(*arguments)
+        function()
         return
     with ThreadPoolExecutor(1) as pool:
-        task = pool.submit(function, *arguments)
+        task = pool.submit(function)
         yield
         task.result()

@@ -78,9 +78,12 @@ def region_errors(
         shares = _site_shares(
             quality, np.column_stack([i[every], j[every]]), maps.geometry.spacing_mm
         )
-        for cause in Cause:
-            squares = [site.errors_pct.get(cause, 0) ** 2 for site in quality.sites]
-            errors.setdefault(cause, float(np.sqrt(shares @ squares)))
+        variances = dict.fromkeys(Cause, 0.0)
+        for site, share in zip(quality.sites, shares.tolist(), strict=True):
+            for cause, error in site.errors_pct.items() if share else ():
+                variances[Cause(cause)] += share * error**2
+        for cause, variance in variances.items():
+            errors.setdefault(cause, variance**0.5)
     return t1_ms, errors
 
 
