@@ -16,7 +16,7 @@ Contrast = Literal["native", "post", ""]
 _SURELY_POST_MS, _SURELY_NATIVE_MS = 800, 1000
 # Ours. Repeats and stress scans of one slice differ by a few percent, and contrast by a third.
 _MOST_POST_SHARE = 0.8
-_MOST_DELAY_S = 4 * 3600
+MOST_DELAY_S = 4 * 3600
 _DAY_S = 86_400
 
 
@@ -43,7 +43,7 @@ def contrasts(results: Sequence[Result], labels: Sequence[NDArray[Any] | None]) 
     def by_clock(result: Result) -> Contrast:
         for other, contrast in known.items():
             delay = delay_s(result, other) if contrast == "native" else delay_s(other, result)
-            if contrast and delay and delay <= _MOST_DELAY_S:
+            if contrast and delay and delay <= MOST_DELAY_S:
                 return contrast
         return "post" if result.meta.acquisition.after_contrast else ""
 
@@ -58,7 +58,7 @@ def delay_s(first: Result, second: Result) -> float | None:
 
 def may_follow(post: Result, native: Result) -> bool:
     """Whether the clocks allow that both belong to one visit, in this order."""
-    return (delay_s(native, post) or 0) <= _MOST_DELAY_S
+    return (delay_s(native, post) or 0) <= MOST_DELAY_S
 
 
 def _by_blood(result: Result, labels: NDArray[Any] | None) -> Contrast:

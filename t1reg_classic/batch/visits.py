@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ..analysis.contrast import MOST_DELAY_S
+from ..analysis.pairing import MOST_TILT_DEG
 from ..io import Found
 from .store import digest
 
@@ -31,7 +33,8 @@ def _by_branch(series: Sequence[Found]) -> dict[Found, object]:
     """Series with the same headers are parted where two folders each hold a visit of their own.
 
     Such a folder has scanned some slice twice. The levels of one visit, in a folder each, have too,
-    but those are parallel and lie in other places.
+    but those are parallel and lie in other places. Folders are also parted by their clocks, and by
+    stacks that no one heart would give.
     """
     folders = {found: found.source.files[0].parent.parts for found in series}
     depth = len(Path(os.path.commonpath([Path(*parts) for parts in folders.values()])).parts)
@@ -46,7 +49,27 @@ def _by_branch(series: Sequence[Found]) -> dict[Found, object]:
     are_two = sum(map(bool, twice)) > 1 and (
         sum(map(len, twice)) > len(set().union(*twice)) or _are_alike(planes)
     )
+    are_two = are_two or _are_hours_apart(branches.values()) or _are_other_stacks(branches.values())
     return {found: are_two and folders[found][: depth + 1] for found in series}
+
+
+def _are_hours_apart(branches: Collection[Sequence[Found]]) -> bool:
+    """Whether each could be a visit, and all together could not."""
+    together = _span_s(found for own in branches for found in own)
+    return max(map(_span_s, branches)) <= MOST_DELAY_S < together
+
+
+def _are_other_stacks(branches: Iterable[Sequence[Found]]) -> bool:
+    """A stack is planned again after contrast at most once, and then at nearly the same angle."""
+    normals = set()
+    for own in branches:
+        slices: Counter[tuple[float, ...]] = Counter()
+        for place, found in {_place(found): found for found in own}.items():
+            slices[place[:3]] += found.geometry.shape[2] if found.geometry else 0
+        normals.update(normal for normal, count in slices.most_common(1) if count > 1)
+    cosines = [abs(np.dot(*pair)) for pair in combinations(normals, 2)]
+    alike = [cosine for cosine in cosines if cosine > np.sqrt(0.5)]
+    return len(alike) > 2 or min(alike, default=1) < np.cos(np.radians(MOST_TILT_DEG))
 
 
 def _of_image_files(series: Sequence[Found]) -> dict[Found, object]:

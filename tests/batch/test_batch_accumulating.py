@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cohorts import FIT_ONLY, contents, run_here, table, whole_results, write_series, write_tree
-from scanner_files import AFFINE, dicom_series, save, save_image, signal
+from scanner_files import AFFINE, MOLLI, dicom_series, save, save_image, signal
 
 import t1reg_classic as t1
 from t1reg_classic import batch, pipeline
@@ -139,6 +139,26 @@ def test_folders_that_each_scan_the_same_slice_twice_are_two_patients(tmp_path, 
         affine = AFFINE @ (np.eye(4) + index * gap_mm / 9 * np.eye(4, k=1) * [0, 0, 0, 1])
         for number in numbers:
             files = dicom_series(np.abs(signal(gain=999 + number)), number=number, affine=affine)
+            save(tmp_path / "in" / str(index) / str(number), files)
+    assert len(run_fit(tmp_path / "in", tmp_path / "out").patients) == count
+
+
+@pytest.mark.parametrize(
+    ("tilts_deg", "hours", "count"),
+    [((0, 3), 0, 1), ((0, 15), 0, 2), ((0, 3, 6), 0, 3), ((0, 0), 5, 2), ((0, 90), 0, 1)],
+)
+def test_stacks_with_the_same_headers_are_parted_by_angle_or_clock(
+    tmp_path, tilts_deg, hours, count
+):
+    for index, tilt in enumerate(np.radians(tilts_deg)):
+        axes = AFFINE[:3, :3] / np.linalg.norm(AFFINE[:3, :3], axis=0)
+        turn = [[1, 0, 0], [0, np.cos(tilt), -np.sin(tilt)], [0, np.sin(tilt), np.cos(tilt)]]
+        affine = AFFINE.copy()
+        affine[:3, :3] = axes @ turn @ axes.T @ AFFINE[:3, :3]
+        for number in (10 * index + 2, 10 * index + 3):
+            affine[:3, 3] += affine[:3, 2]
+            clock = {"AcquisitionTime": f"{8 + hours * index:02}{number:02}00"}
+            files = dicom_series(np.abs(signal(gain=999 + number)), MOLLI, number, affine, **clock)
             save(tmp_path / "in" / str(index) / str(number), files)
     assert len(run_fit(tmp_path / "in", tmp_path / "out").patients) == count
 
