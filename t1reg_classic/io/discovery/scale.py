@@ -83,7 +83,7 @@ def saturated(
     known = [limit for limit in limits if limit is not None]
     if not known:
         return None
-    return np.array([np.any([image.T == limit for limit in known], axis=0) for image in stored]).T
+    return np.array([np.any([limit == image.T for limit in known], axis=0) for image in stored]).T
 
 
 def _plateau(images: Sequence[NDArray[Any]]) -> float | None:
@@ -97,7 +97,7 @@ def _plateau(images: Sequence[NDArray[Any]]) -> float | None:
     # In images with no noise, every frame has a plateau of its own.
     if not reach.all() and np.median(counts[~reach]) >= _FEWEST_SATURATED / 2:
         return None
-    below = np.concatenate([i.T[i.T < top] for i, hit in zip(images, reach, strict=True) if hit])
+    below = np.concatenate([i.T[top > i.T] for i, hit in zip(images, reach, strict=True) if hit])
     is_piled = below.size and counts[reach].sum() > 3 * np.count_nonzero(below == below.max())
     return float(top) if is_piled else None
 
