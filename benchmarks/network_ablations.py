@@ -1,8 +1,8 @@
 """Yue 2025's Tables 2 and 3 on the published U-Net: the similarity, and pre-deformation.
 
-    python benchmarks/network_ablations.py RUNS [--steps 40000] [--subjects 300] [--yardstick DIR]
+    python benchmarks/network_ablations.py RUNS [--steps 3000] [--rows NAME...] [--yardstick DIR]
 
-Each row trains from scratch into RUNS/NAME, unless its weights are there already; that wants a GPU.
+Each row trains from scratch into RUNS/NAME, as the shipped U-Net did, unless its weights are there.
 It is scored on other simulated subjects: the myocardium's T1 SD, the spread of the two RV insertion
 points, and the true error. With the yardstick, its `known` set gives the T1 SD and the error too.
 """
@@ -20,6 +20,7 @@ from t1reg_classic.registration import Settings
 from t1reg_classic.simulate import random_case, simulate
 from t1reg_classic.training.motion.launch import train_network
 
+RECIPE = {"crop": 64, "optimiser": "muon", "learning_rate": 0.002, "smoothness": 0.4}
 ROWS = {
     "momind": {},
     "mind": {"loss": "mind"},
@@ -44,8 +45,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("runs", type=Path)
     parser.add_argument("--yardstick", type=Path)
-    for name, default in (("steps", 40_000), ("subjects", 300), ("cases", 12)):
+    for name, default in (("steps", 3000), ("subjects", 120), ("cases", 12)):
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
     arguments = parser.parse_args()
     size = {"shape": (128, 128), "spacing_mm": 1.8}
     cases = [
@@ -61,10 +63,10 @@ def main() -> None:
 
     print("| |", *(f"{name} |" for name in SIMULATED + KNOWN * bool(arguments.yardstick)))
     report("No correction", t1.Motion.zero)
-    for name, changes in ROWS.items():
+    for name in arguments.rows:
         out, steps = arguments.runs / name, arguments.steps
         if not (out / "weights.safetensors").exists():
-            plan = {"steps": steps, "validate_every": steps, "validation_share": 0.05, **changes}
+            plan = {"steps": steps, "validate_every": steps, **RECIPE, **ROWS[name]}
             train_network(out=out, simulate=arguments.subjects, plain=True, **plan)
         report(name, partial(t1.register, method="unet", settings=Settings(weights=out)))
 
