@@ -70,8 +70,8 @@ def make(
     has_fit = series.scheme is not Scheme.NONE
 
     def write_frames() -> None:
-        if not job.kept_hearts:  # loading it, unlike Numba, leaves the interpreter free
-            open_network(options.contour_weights)
+        if not (job.kept_hearts or options.contour_weights):
+            open_network()  # which, unlike loading Numba, leaves the interpreter free
         files.write_frames(folder, corrected, motion)
 
     with timed(timings, "write"), _meanwhile(write_frames):

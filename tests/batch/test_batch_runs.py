@@ -98,7 +98,8 @@ def test_changed_inputs_and_settings_are_noticed(tree, out):
     touched.touch()
     before = edited.stat()
     edited.write_text(edited.read_text().replace("3.71", "3.91"))
-    os.utime(edited, ns=(before.st_atime_ns, before.st_mtime_ns))
+    if os.name == "posix":  # whose status time shows even this
+        os.utime(edited, ns=(before.st_atime_ns, before.st_mtime_ns))
     cohort = run_here(tree, out)
     assert (cohort.reused, cohort.failed, contents(out, "*/*")) == (2, 1, first)
     assert "--overwrite" in (out / "summary.csv").read_text()

@@ -1,6 +1,7 @@
 import csv
 import json
 import shlex
+import shutil
 from pathlib import Path
 
 import nibabel
@@ -50,8 +51,7 @@ def study(tmp_path_factory):
 def mid(study, tmp_path, monkeypatch):
     """The options for the mid slice, in a working folder that holds the study."""
     monkeypatch.chdir(tmp_path)
-    for path in study[0].iterdir():
-        Path(path.name).symlink_to(path)
+    shutil.copytree(study[0], tmp_path, dirs_exist_ok=True)
     anterior, inferior = study[1]["mid"]
     return f"--mask mid.nii.gz --rv-anterior {anterior} --rv-inferior {inferior} --level mid"
 

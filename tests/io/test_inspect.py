@@ -1,4 +1,5 @@
 import json
+import os
 
 import numpy as np
 import pytest
@@ -29,6 +30,7 @@ def test_inspect(tmp_path):
     assert not any(secret in text + listing for secret in ("Quill", *PATIENT.values()))
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Windows allows no such name")
 def test_inspect_with_nothing_to_find(tmp_path):
     (tmp_path / "a\x1b[2Jb").write_text("x")
     outcome = run("inspect", tmp_path, status=1)

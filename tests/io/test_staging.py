@@ -1,4 +1,5 @@
 import errno
+import os
 
 import pytest
 
@@ -50,6 +51,7 @@ def test_replacing_a_link_leaves_its_target(tmp_path):
     assert (tmp_path / "precious" / "scan").read_text() == "data"
 
 
+@pytest.mark.skipif(os.name != "posix", reason="links need privileges on Windows")
 def test_inputs_are_never_replaceable_even_through_a_link(tmp_path):
     (tmp_path / "r").mkdir()
     (tmp_path / "r" / "scan").write_text("data")

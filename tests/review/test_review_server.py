@@ -1,6 +1,7 @@
 """The server's guards and answers, without a browser."""
 
 import json
+import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -61,6 +62,7 @@ def window(out):
     return window
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Wine lists no sockets")
 def test_it_listens_on_loopback_alone_with_a_new_token_and_ends_with_the_tables_written(out):
     with Server(out) as first, Server(out) as second:
         listening = {
@@ -115,13 +117,11 @@ def test_no_name_leads_out_of_the_folder(window, out):
 
 
 @pytest.mark.parametrize("linked", ["", "thumbnail.jpg", "t1.nii.gz"])
+@pytest.mark.skipif(os.name != "posix", reason="links need privileges on Windows")
 def test_no_link_leads_out_of_the_folder(window, out, linked):
     name = window.row()["picture"]
     outside = (out / name / linked).rename(out.parent / f"outside-{linked}")
-    try:
-        (out / name / linked).symlink_to(outside, outside.is_dir())
-    except OSError:
-        pytest.skip("this user may not make links")
+    (out / name / linked).symlink_to(outside)
     again = Window(out)
     for path in (f"api/thumbnails/{name}", window.path):
         assert "leads out of the folder" in again.get(path).json["error"]
