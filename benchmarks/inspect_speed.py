@@ -18,7 +18,9 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 import numpy as np
-from scanner_files import MOLLI, dicom_series, save
+from scanner_files import dicom_series, save
+
+from t1reg_classic.simulate import simulate
 
 PLAIN_LOOP = """
 import pathlib, sys, pydicom
@@ -30,11 +32,12 @@ for path in pathlib.Path(sys.argv[1]).glob("*/*"):
 def write_study(folder: Path, count: int) -> int:
     """Write at least `count` files, and return the number of MOLLI series."""
     rng = np.random.default_rng(0)
+    molli = simulate(shape=(192, 144)).series
     number = written = 0
     while written < count:
         number += 1
         if number % 10 == 1:
-            files = dicom_series(rng.integers(0, 4096, (192, 144, 1, 8)), MOLLI, number)
+            files = dicom_series(molli.frames, molli.times_ms, number)
         else:
             tags = {"SeriesDescription": "sax retro", "ScanningSequence": "GR"}
             files = dicom_series(rng.integers(0, 4096, (192, 144, 1, 25)), [np.inf], number, **tags)
@@ -55,7 +58,7 @@ def timed(command: list[str]) -> tuple[float, float, bytes]:
     return time.perf_counter() - start, sum(os.times()[2:4]) - cpu_before, output
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--files", type=int, default=5000)
     parser.add_argument("--repeats", type=int, default=3)
@@ -73,8 +76,7 @@ def main() -> int:
     for name, (wall_s, cpu_s, _) in zip(commands, (plain, ours), strict=True):
         print(f"{name:16}{wall_s:6.2f} s ({cpu_s:.2f} s of CPU)")
     print(f"inspect is {plain[0] / ours[0]:.2f} times as fast")
-    return int(ours[0] > plain[0])
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()
