@@ -35,7 +35,7 @@ class Alignment:
     t1_sd_ms: NDArray[np.float32]
     shift_mm: NDArray[np.float32]
     source: NDArray[np.float64]
-    images: tuple[NDArray[np.float32], NDArray[np.float32]]
+    images: tuple[NDArray[Any], NDArray[Any]]
 
     def in_post(self, pixels: Mask, shape: tuple[int, ...]) -> Mask:
         """The pixels of the post-contrast slice that these native ones show."""

@@ -61,7 +61,7 @@ def _are_hours_apart(branches: Collection[Sequence[Found]]) -> bool:
 
 def _are_other_stacks(branches: Iterable[Sequence[Found]]) -> bool:
     """A stack is planned again after contrast at most once, and then at nearly the same angle."""
-    normals = set()
+    normals: set[tuple[float, ...]] = set()
     for own in branches:
         slices: Counter[tuple[float, ...]] = Counter()
         for place, found in {_place(found): found for found in own}.items():

@@ -82,7 +82,7 @@ def arrange(sections: Sequence[Section], *, one_patient: bool = True) -> list[Pl
     stack = max(
         ([s for s in sections if _is_coaxial(s, one, most_deg)] for one in sections), key=len
     )
-    axis = sum(section.normal * np.sign(section.normal @ stack[0].normal) for section in stack)
+    axis = np.sum([s.normal * np.sign(s.normal @ stack[0].normal) for s in stack], axis=0)
     axis /= np.linalg.norm(axis)
     axis /= min(max(section.radius_mm for section in stack) / _LEAST_ADULT_RADIUS_MM, 1)
     if is_placed := any(section.is_placed for section in stack):

@@ -120,7 +120,7 @@ def _slice(scene: Scene, index: int, step: int) -> dict[str, Any]:
         else _finite(after.repetition_ms[index]),
         "order": [int(frame) for frame in order],
         "white": np.where(white > 0, white, 1).tolist(),
-        "motion_mm": (motion_mm[inside].sum(axis=0) / max(inside.sum(), 1)).tolist(),
+        "motion_mm": (motion_mm[inside].sum(axis=0) / max(int(inside.sum()), 1)).tolist(),
         "start": [int(at // step) for at in scene.place(_first_point(scene, index))],
         "verdict": quality.verdict,
         "suspects": quality.suspect_frames,

@@ -166,7 +166,7 @@ class Case:
 def random_case(seed: int, **fixed: Any) -> Case:
     """A sound case drawn from the whole range that users bring; `fixed` sets fields of it."""
     rng = np.random.default_rng([seed, 0])
-    scheme = Scheme(rng.choice(["molli", "shmolli", "sasha", "ir"], p=[0.5, 0.15, 0.15, 0.2]))
+    scheme = Scheme(str(rng.choice(["molli", "shmolli", "sasha", "ir"], p=[0.5, 0.15, 0.15, 0.2])))
     scheme = Scheme(fixed.get("scheme", scheme))
     pattern = str(rng.choice(["5(3)3", "4(1)3(1)2", "3(3)3(3)5", "3(3)5"], p=[0.4, 0.3, 0.2, 0.1]))
     spacing = fixed.get("spacing_mm", round(rng.uniform(1.15, 2.1), 2))

@@ -11,8 +11,10 @@ frames' bias is as alike as their contrast. A Wiener filter subtracts the bias's
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ... import _kernels
 from ...tissue import tissue
@@ -33,7 +35,8 @@ def without_contrast_bias(control: Array, grid: Grid, aligned: Array) -> Array:
     motion = np.einsum("ki,ckyx->ciyx", patterns, control)
 
     trend = _local_mean(weight, constants.TREND_WINDOW_MM / grid.span_mm)(motion)
-    beats, trust = np.full_like(weight, constants.LEAST_BEAT_MM**2), weight
+    beats: NDArray[Any] = np.full_like(weight, constants.LEAST_BEAT_MM**2)
+    trust: NDArray[Any] = weight
     for _ in range(_ROUNDS):
         usual = bias + np.exp(np.average(np.log(beats), weights=trust))
         depth = _breathing_depth(motion, trend, usual, trust)
@@ -48,7 +51,7 @@ def without_contrast_bias(control: Array, grid: Grid, aligned: Array) -> Array:
     return control - np.einsum("ki,ciyx->ckyx", patterns, rest * (bias / (bias + beats)))
 
 
-def _bias_patterns(samples: Array) -> tuple[Array, Array]:
+def _bias_patterns(samples: Array) -> tuple[NDArray[Any], NDArray[Any]]:
     """Orthonormal patterns over the frames, of mean zero, and the bias's variance in each."""
     contrast = samples - samples.mean(axis=1, keepdims=True)
     contrast /= contrast.std(axis=1, keepdims=True) + 1e-6

@@ -126,7 +126,7 @@ def _focus(problem: Problem, grid: Grid) -> Array | None:
     blurs = map(gaussian_weights, problem.mask.shape, grid.pixels, sigmas, strict=True)
     near = _kernels.separable(problem.mask.astype(np.float32), *blurs)
     return np.clip(
-        near * (4 * constants.INSIDE_FOCUS / max(near.max(), 1e-9)),
+        near * (4 * constants.INSIDE_FOCUS / max(float(near.max()), 1e-9)),
         constants.OUTSIDE_FOCUS,
         constants.INSIDE_FOCUS,
     )

@@ -97,7 +97,7 @@ def dice(first: Array, second: Array) -> float:
 def simulated(seed: int) -> Example:
     """A still series: mostly of a varied subject, and now and then with no heart."""
     rng = np.random.default_rng([seed, 0, 1])
-    view = Subject(rng.choice(list(_VIEWS), p=list(_VIEWS.values())))
+    view = Subject(str(rng.choice(list(_VIEWS), p=list(_VIEWS.values()))))
     case = random_case(
         seed,
         view=view,
