@@ -28,6 +28,7 @@ TIMES = [97.5, 180, 1100, 2180]
         '"frame","TI"\n"1","97.5"\n"2","180"\n"3","1100"\n"4","2180"',
         "Inversion times\nTI,note\n97.5,ok\n180,ok\n1100,ok\n2180,ok",
         "1,97.5\n2,180\n3,1100\n4,2180",
+        "frame,TI\n-,ms\n1,97.5\n2,180\n3,1100\n4,2180",
         "frame;TI_ms;note\n0;97,5;first\n1;180;\n2;1100;\n3;2180;last",
         '"97.5",,\n"180",,\n"1,100.0",,\n"2\xa0180",,\n,,',
     ],
@@ -52,6 +53,8 @@ def test_times_list_and_rows_per_slice(tmp_path):
         ("100\n18O\n1100", "line 2"),
         ("frame,TI\n2,180\n1,100\n3,1100", "not in order"),
         ("frame,TI\n1,n/a\n2,100\n3,1100", "line 2"),
+        ("frame,TI\n1,100\n2,180\n3,1100\nend", "line 5"),
+        ("frame,TI\n1,\n2,\n3,", "only number the frames"),
         ("", "no times"),
     ],
 )

@@ -36,6 +36,8 @@ def read_times(text_or_path: str | Path) -> NDArray[np.float64]:
     rows = _named_column(where, lines) or _bare_rows(lines)
     if not rows:
         raise InputError(f"{where}: no times found; give milliseconds as one row or one column")
+    if _counts([cell for _, cells in rows for cell in cells]):
+        raise InputError(f"{where}: these only number the frames; give the times in milliseconds")
     values = [[_number(where, line, cell) for cell in cells] for line, cells in rows]
     flat = np.array([value for row in values for value in row])
     if flat.size > 1 and 0 < flat[np.isfinite(flat)].max(initial=0) <= 60 and np.median(flat) < 20:
@@ -125,6 +127,8 @@ def _named_column(where: str, lines: list[Line]) -> list[Line]:
         body = [
             (line, cells + [""] * len(header)) for line, cells in lines[start:] if cells != header
         ]
+        if body and {"ms"} <= set(body[0][1]) <= {"", "-", "ms"}:
+            del body[0]  # a row of units
         if (
             len(named) != 1
             or len(body) < 3
@@ -133,6 +137,8 @@ def _named_column(where: str, lines: list[Line]) -> list[Line]:
             or any(sum(map(bool, cells)) > sum(map(bool, header)) for _, cells in body)
         ):
             continue
+        for line, cells in body:  # a stray line would also upset the order
+            _number(where, line, cells[named[0]])
         for at, name in enumerate(header):
             is_index = at != named[0] and re.fullmatch(r"frame|image|index", name, re.IGNORECASE)
             if is_index and not _counts([cells[at] for _, cells in body]):
