@@ -1,5 +1,7 @@
 """`t1moco train`."""
 
+import atexit
+import gc
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -104,6 +106,8 @@ def command(path: Path | None, out: Path | None, method: str, **choices: Any) ->
     For contours, INPUT is results or a cohort, and the network is fine-tuned on the slices drawn
     or accepted in review, and on --labels. It takes 500 steps at a rate of 0.0001 by default.
     """
+    # Triton, which PyTorch's optimisers import, lists whatever is not collected at exit as a leak.
+    atexit.unregister(gc.freeze)
     source = click.get_current_context().get_parameter_source
     given = {name: x for name, x in choices.items() if source(name) is not ParameterSource.DEFAULT}
     try:

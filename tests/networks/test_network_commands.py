@@ -106,6 +106,14 @@ def test_plain_trains_the_published_network(options, tmp_path):
 
 
 @needs_extra
+def test_training_ends_on_its_own_last_word(tmp_path):
+    words = ["train", "--simulate", 2, *QUICK, "-o", tmp_path]
+    program = [sys.executable, "-c", "from t1reg_classic.cli import main; main()"]
+    done = subprocess.run([*program, *map(str, words)], capture_output=True, text=True, check=True)
+    assert done.stderr.splitlines()[-1].startswith("Step 2:")
+
+
+@needs_extra
 def test_one_subject_is_too_few(cohort, tmp_path):
     result = t1moco("train", cohort / "John_Roe", "-o", tmp_path, *QUICK)
     assert "2 subjects or more" in result.stderr
