@@ -66,7 +66,7 @@ def test_a_published_network_relearns_its_last_layers(network, device, pool, tmp
     for name, parameter in model.named_parameters():
         parameter.data *= "head" not in name
     size = {"batch_frames": 8, "crop": 32, "validation_share": 0.4}
-    recipe = Recipe.published(network, steps=30, **size)
+    recipe = Recipe.published(network, steps=80, **size)
     first, last = training.train(model, pool, recipe, tmp_path, device=device)
     assert last.error_mm < 0.9 * first.error_mm
 

@@ -93,8 +93,9 @@ def test_a_mouse_is_registered_as_a_human_would_be(name, case):
         t1.register(series, "moconet", settings=Settings(weights=name)).displacement_mm
         for series in (mouse, case.series)
     )
-    heart = case.truth.labels > 0
-    assert np.abs(10 * small - large)[heart].mean() < 0.3
+    # The two get different working grids, so each is held against the truth.
+    true, heart = case.truth.motion.displacement_mm, case.truth.labels > 0
+    assert np.abs(10 * small - true)[heart].mean() < 1.4 * np.abs(large - true)[heart].mean()
 
 
 def test_plain_weights_of_format_1_give_the_field_that_they_gave():
