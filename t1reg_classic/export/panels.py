@@ -40,7 +40,7 @@ def draw_row(place: Figure | SubFigure, panels: Sequence[Panel], style: Style, w
     for axes, panel in zip(grid.flat, panels, strict=False):
         _draw(axes, panel, scale, style)
     bar = place.colorbar(scale, ax=grid, label=panels[0].quantity, shrink=0.9, aspect=18, pad=0.02)
-    bar.outline.set_visible(False)
+    bar.ax.spines["outline"].set_visible(False)
 
 
 def _default_limits(panels: Sequence[Panel]) -> tuple[float, float]:
